@@ -1,0 +1,1 @@
+"""Settings, threads, progress and messages."""

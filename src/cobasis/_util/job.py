@@ -1,0 +1,122 @@
+"""One running method: its threads and its progress line.
+
+There is one level of parallelism. Chunks run on a pool of threads, kernels are serial and release
+the GIL, and BLAS is held to one thread. The calling thread only waits, so Ctrl-C reaches it.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from numbers import Real
+from typing import TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from .settings import settings
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+QUIET_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class _Job:
+    name: str
+    pool: ThreadPoolExecutor
+    n_threads: int
+    line: tqdm
+
+
+class _SerialBlas:
+    """Hold BLAS to one thread while any job runs. The limit is process-wide, so jobs are counted."""
+
+    def __init__(self) -> None:
+        self._lock, self._jobs, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._jobs == 0:
+                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._jobs += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._jobs -= 1
+            if self._jobs == 0:
+                self._limit.close()
+
+
+_libraries = cache(ThreadpoolController)
+_serial_blas = _SerialBlas()
+_current: ContextVar[_Job | None] = ContextVar("job", default=None)
+
+
+def thread_limit() -> int:
+    """Count the threads that a job may use."""
+    if settings.n_threads is None:
+        limits = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+        return max(1, min([cpu_count(), *(int(limit) for limit in limits if limit.isdecimal())]))
+    if not isinstance(settings.n_threads, Real) or settings.n_threads < 1:
+        raise ValueError(f"n_threads must be at least 1, or None for all cores, not {settings.n_threads!r}.")
+    return int(settings.n_threads)
+
+
+@contextmanager
+def job(name: str) -> Iterator[None]:
+    """Give the enclosed work its threads and a progress line."""
+    n_threads = thread_limit()
+    line = tqdm(
+        desc=name,
+        bar_format="{desc} [{elapsed}]",
+        delay=QUIET_SECONDS,
+        mininterval=0.5,
+        miniters=1,
+        leave=False,
+        disable=not settings.progress,
+    )
+    with line, _serial_blas:
+        pool = ThreadPoolExecutor(n_threads, thread_name_prefix="cobasis")
+        token = _current.set(_Job(name, pool, n_threads, line))
+        try:
+            yield
+        finally:
+            _current.reset(token)
+            pool.shutdown(cancel_futures=True)
+
+
+def report(stage: str) -> None:
+    """Say on the progress line what the job is doing now."""
+    if running := _current.get():
+        running.line.set_description_str(f"{running.name}: {stage}", refresh=False)
+        running.line.update()
+
+
+def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Map on the job's threads, in order, holding only a few results at a time.
+
+    Outside a job, which includes a job's own workers, it runs on the calling thread.
+    """
+    running = _current.get()
+    if running is None:
+        yield from map(function, items)
+        return
+    pending: deque[Future[R]] = deque()
+    for item in items:
+        if running.n_threads == 1:
+            yield function(item)
+        else:
+            pending.append(running.pool.submit(function, item))
+            if len(pending) > 4 * running.n_threads:
+                yield pending.popleft().result()
+        running.line.update()
+    while pending:
+        yield pending.popleft().result()

@@ -1,0 +1,50 @@
+"""Process-wide limits."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(slots=True)
+class Settings:
+    """Limits that every method honours.
+
+    Attributes
+    ----------
+    n_threads
+        Threads that a method may use. ``None`` is every available core, or ``OMP_NUM_THREADS``
+        or ``NUMBA_NUM_THREADS`` if either is lower. Results do not depend on it.
+    max_memory_gb
+        The largest array that cobasis loads from disk or makes dense. A larger one is refused.
+    progress
+        Whether a job that runs for over two seconds shows its progress on standard error.
+    """
+
+    n_threads: int | None = None
+    max_memory_gb: float = 8.0
+    progress: bool = True
+
+    @contextmanager
+    def override(self, **changes: Any) -> Iterator[None]:
+        """Change settings for the length of a ``with`` block."""
+        before = asdict(self)
+        try:
+            for name, value in changes.items():
+                setattr(self, name, value)
+            yield
+        finally:
+            for name, value in before.items():
+                setattr(self, name, value)
+
+
+settings = Settings()
+
+
+def check_memory(n_bytes: float, task: str, remedy: str) -> None:
+    """Refuse a task that needs more memory than the settings allow."""
+    if n_bytes > settings.max_memory_gb * 1e9:
+        raise MemoryError(
+            f"{task} needs about {n_bytes / 1e9:.2g} GB of memory, over the limit of "
+            f"{settings.max_memory_gb:g} GB. {remedy}, or raise cobasis.settings.max_memory_gb."
+        )
