@@ -1,0 +1,21 @@
+"""What a method declares, and what it is given."""
+
+from .block import Block, ValueKind, ValuesOption
+from .counts_method import CountsMethod
+from .fields import Output, Parameter, fitted, outputs, param, parameters
+from .method import Method, Spec
+
+__all__ = [
+    "Block",
+    "CountsMethod",
+    "Method",
+    "Output",
+    "Parameter",
+    "Spec",
+    "ValueKind",
+    "ValuesOption",
+    "fitted",
+    "outputs",
+    "param",
+    "parameters",
+]

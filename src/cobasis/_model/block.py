@@ -1,0 +1,158 @@
+"""A method's input: a matrix, its names, and what kind of values it holds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from .._matrix import Batches, Chunk, Matrix, Source, ops
+from .._util.job import report
+from .._util.messages import listing
+
+ValueKind = Literal["counts", "log", "as_is"]
+ValuesOption = Literal["auto", "counts", "log", "as_is"]
+
+#: Just above log2 of a million, the most that any usual normalisation gives.
+_LARGEST_LOG = 20.0
+
+
+class Survey(NamedTuple):
+    """What one pass over a matrix found."""
+
+    column_low: np.ndarray
+    column_high: np.ndarray
+    mostly_whole: bool
+    equal_totals: bool
+
+
+@dataclass(frozen=True)
+class Block:
+    """Samples by features. `mask` is the user's selection of features."""
+
+    matrix: Matrix
+    #: Where the rows came from, as messages put it, and how many from each place.
+    places: dict[str, int]
+    mask: np.ndarray | None = None
+    obs_names: pd.Index | None = None
+    var_names: pd.Index | None = None
+
+    @classmethod
+    def of(cls, array: Any, batch: Any = None, mask: Any = None) -> Self:
+        """Wrap what was passed to an estimator."""
+        source = Source(array)
+        n_rows, n_columns = source.shape
+        obs_names, var_names = array.axes if isinstance(array, pd.DataFrame) else (None, None)
+        if batch is not None and np.shape(batch) != (n_rows,):
+            raise ValueError(
+                f"batch must hold one label for each of the {n_rows} rows, but has shape {np.shape(batch)}."
+            )
+        batches = Batches.single(n_rows) if batch is None else checked_batches(batch, "batch", obs_names)
+        mask = None if mask is None else checked_mask(mask, n_columns, "mask_var")
+        return cls(Matrix.stack([source], batches), {"X": n_rows}, mask, obs_names, var_names)
+
+    @property
+    def name(self) -> str:
+        """Where the values came from."""
+        return (
+            next(iter(self.places)) if len(self.places) == 1 else f"the input ({', '.join(list(self.places)[:2])}, ...)"
+        )
+
+    @cached_property
+    def survey(self) -> Survey:
+        """Read the matrix once, refusing entries that are not finite."""
+        report("checking the input")
+        low, high, whole, nonzero, least, most = zip(*self.matrix.visit(self._survey_chunk), strict=True)
+        return Survey(
+            np.min(low, axis=0),
+            np.max(high, axis=0),
+            mostly_whole=2 * sum(whole) >= sum(nonzero),
+            equal_totals=max(most) <= 1.001 * min(least),
+        )
+
+    @property
+    def varying(self) -> np.ndarray:
+        """Which features are not constant. The others take no part in a fit."""
+        return self.survey.column_low < self.survey.column_high
+
+    @property
+    def signed(self) -> bool:
+        """Whether any feature that varies has a negative value."""
+        return bool((self.survey.column_low[self.varying] < 0).any())
+
+    def selected(self) -> np.ndarray:
+        """Give the positions of the features that vary, within the user's mask if there is one."""
+        features = np.flatnonzero(self.varying if self.mask is None else self.varying & self.mask)
+        if len(features) == 0:
+            where = self.name if self.mask is None else f"{self.name} within mask_var"
+            raise ValueError(f"No feature of {where} varies between samples, so there is nothing to fit.")
+        return features
+
+    def kind(self, declared: ValuesOption) -> ValueKind:
+        """Decide whether the values are counts, logarithms or already scaled, unless the user has."""
+        if declared == "counts" and self.signed:
+            raise ValueError(
+                f"{self.name} has negative values, so it does not hold counts. "
+                "Pass layer= with raw counts, or values='auto'."
+            )
+        if declared != "auto":
+            return declared
+        if self.signed:
+            return "as_is"
+        large = self.survey.column_high[self.varying].max(initial=0) > _LARGEST_LOG
+        return "counts" if large or self.survey.mostly_whole or self.survey.equal_totals else "log"
+
+    def _survey_chunk(self, chunk: Chunk) -> tuple:
+        entries = ops.stored(chunk.values)
+        n_nonzero = n_whole = entries.size
+        least, most = np.inf, 0.0
+        if entries.dtype.kind == "f":
+            if not np.isfinite(entries).all():
+                raise self._not_finite(chunk)
+            n_fractional = int(np.count_nonzero(entries != np.rint(entries)))
+            n_nonzero = int(np.count_nonzero(entries != 0))
+            n_whole = n_nonzero - n_fractional
+            if n_fractional:
+                totals = ops.row_totals(chunk.values)
+                least, most = totals.min(where=totals > 0, initial=np.inf), totals.max()
+        return *ops.column_range(chunk.values), n_whole, n_nonzero, least, most
+
+    def _not_finite(self, chunk: Chunk) -> ValueError:
+        entries = ops.stored(chunk.values)
+        rows, columns = ops.with_stored(chunk.values, ~np.isfinite(entries)).nonzero()
+        row, column = chunk.rows[rows[0]], columns[0]
+        kind = "a missing value (NaN)" if np.isnan(entries[~np.isfinite(entries)][0]) else "an infinite value"
+        place = list(self.places)[np.searchsorted(np.cumsum(list(self.places.values())), row, side="right")]
+        return ValueError(
+            f"{place} has {kind} at sample {_name(self.obs_names, [row])}, feature "
+            f"{_name(self.var_names, [column])}. Replace such values, or remove those samples or features."
+        )
+
+
+def checked_batches(labels: Any, name: str, obs_names: pd.Index | None) -> Batches:
+    """Group samples by label, refusing missing labels and columns that are not batches."""
+    missing = np.flatnonzero(pd.isna(labels))
+    if len(missing):
+        raise ValueError(
+            f"{name} is missing for sample {_name(obs_names, missing)}. Label those samples or remove them."
+        )
+    batches = Batches.of(labels)
+    if len(batches) > max(len(labels) / 2, 10):
+        raise ValueError(
+            f"{name} has {len(batches)} different values for {len(labels)} samples, so it does not name batches. "
+            "Use a column such as the donor or the run."
+        )
+    return batches
+
+
+def checked_mask(mask: Any, n_features: int, name: str) -> np.ndarray:
+    """Give a mask of features as an array of booleans."""
+    mask = pd.Series(np.ravel(mask)).convert_dtypes()
+    if not pd.api.types.is_bool_dtype(mask) or mask.hasnans or len(mask) != n_features:
+        raise ValueError(f"{name} must be True or False for each of the {n_features} features.")
+    return mask.to_numpy(bool)
+
+
+def _name(names: pd.Index | None, positions: Any) -> str:
+    return listing(positions if names is None else names[positions])

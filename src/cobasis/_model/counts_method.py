@@ -1,0 +1,44 @@
+"""The base class of methods that factorize counts."""
+
+import numpy as np
+
+from .._util.messages import warn
+from .block import Block, ValueKind, ValuesOption
+from .fields import fitted, param
+from .method import Method
+
+
+class CountsMethod(Method):
+    """A method that normalises counts and selects genes itself, unless that has been done."""
+
+    values: ValuesOption = param(
+        default="auto",
+        doc="What the input holds. 'counts' are normalised; 'log' values are not normalised again; 'as_is' "
+        "means no normalising, scaling or gene selection. 'auto' decides from the data.",
+    )
+
+    values_: ValueKind = fitted("What the input was taken to hold.")
+    features_: np.ndarray = fitted("Positions of the features that were used.")
+    counted_: np.ndarray = fitted("Which features count towards a cell's total: all that are not constant.")
+    empty_: np.ndarray = fitted("True for cells that gave the factors nothing to go on.", "obs", suffix="_empty")
+
+    def _inspect(self, block: Block) -> None:
+        self.values_, self.counted_, self.features_ = block.kind(self.values), block.varying, block.selected()
+
+    def _check_size(self, n_comps: int, n_samples: int) -> None:
+        for count, what, remedy in (
+            (n_samples, "samples", ""),
+            (len(self.features_), "usable features", ", or give more features with mask_var"),
+        ):
+            if n_comps > count:
+                raise ValueError(f"n_comps={n_comps} is more than the {count} {what}. Lower it{remedy}.")
+
+    def _over_all_features(self, loadings: np.ndarray) -> np.ndarray:
+        out = np.zeros((self.n_features_in_, loadings.shape[1]), loadings.dtype)
+        out[self.features_] = loadings
+        return out
+
+    def _flag(self, empty: np.ndarray, reason: str) -> None:
+        self.empty_ = empty
+        if empty.any():
+            warn(f"{empty.sum()} of {len(empty)} cells {reason}. They keep their rows, and are flagged as empty.")

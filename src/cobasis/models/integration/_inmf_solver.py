@@ -1,0 +1,180 @@
+"""Alternating least squares for iNMF.
+
+An iteration is one pass over the chunks, which updates H and adds up H'H and X'H for each batch.
+W, V and the objective need only those sums. Factors carry padding columns of zeros throughout,
+so that the sparse products never copy them.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._matrix import Chunk, Matrix, ops
+from ..._solve.nnls import CLOSE, EXACT, Effort, nnls
+from ..._solve.svd import leading_axes, varimax
+from ..._util.job import parallel_map, report
+
+#: Warm-started steps need not be solved fully: a few sweeps gain the most per second.
+_ROUGH = Effort(sweeps=3)
+
+
+class Fit(NamedTuple):
+    """The factors without padding, and how they were reached."""
+
+    h: np.ndarray
+    w: np.ndarray
+    v: np.ndarray
+    history: list[float]
+    converged: bool
+
+
+class _Point(NamedTuple):
+    """W and V, with each batch's W + V and the Gram matrix of its problem for H."""
+
+    w: np.ndarray
+    v: Sequence[np.ndarray]
+    totals: Sequence[np.ndarray]
+    grams: Sequence[np.ndarray]
+
+
+class _Sums(NamedTuple):
+    """H'H and X'H for each batch."""
+
+    hh: np.ndarray
+    xh: np.ndarray
+
+
+class Problem:
+    """The steps that both solvers are made of."""
+
+    def __init__(self, matrix: Matrix, lam: float, dtype: Any) -> None:
+        self.matrix, self.lam, self.dtype = matrix, lam, dtype
+        self.thorough = EXACT if dtype == np.float64 else CLOSE
+
+    def spectral_start(self, n_comps: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Start W from the leading singular vectors, rotated to be sparse and then nearly non-negative.
+
+        This takes half the iterations of a random start, and ends in lower minima.
+        """
+        report("finding a start")
+        _, axes = leading_axes(self.matrix, n_comps, rng, max_passes=3)
+        w = np.zeros((self.matrix.n_columns, n_comps), self.dtype)
+        w[:, : axes.shape[1]] = np.maximum(varimax(axes.astype(self.dtype), n_iter=10), 0)
+        return w, np.zeros((len(self.matrix.batches), *w.shape), self.dtype)
+
+    def project(self, w: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """Solve for H alone."""
+        point = self.point(w, v)
+        h, _ = self.update_h(point, self.no_scores(point), self.thorough)
+        return h.to_dense()[:, : w.shape[1]].copy()
+
+    def point(self, w: np.ndarray, v: Any) -> _Point:
+        """Prepare W and V for a pass."""
+        w = ops.padded(w, self.dtype)
+
+        def prepare(v: np.ndarray) -> tuple[np.ndarray, ...]:
+            v = ops.padded(v, self.dtype)
+            total = np.add(w, v, out=ops.aligned_zeros(w.shape, self.dtype))
+            return v, total, total.T @ total + self.lam * (v.T @ v)
+
+        return _Point(w, *zip(*parallel_map(prepare, v), strict=True))
+
+    def no_scores(self, point: _Point) -> Matrix:
+        """Make an H of zeros."""
+        width = point.w.shape[1]
+        return self.matrix.map(lambda chunk: np.zeros((len(chunk.rows), width), self.dtype), n_columns=width)
+
+    def update_h(self, point: _Point, h: Matrix, effort: Effort) -> tuple[Matrix, _Sums]:
+        """Make one pass over the data."""
+
+        def step(chunk: Chunk, h: np.ndarray) -> tuple[np.ndarray, tuple]:
+            h = nnls(point.grams[chunk.batch], ops.dot(chunk.values, point.totals[chunk.batch]), h, effort)
+            return h, (h.T @ h, ops.tdot(chunk.values, h))
+
+        h, sums = self.matrix.scan(step, h)
+        return h, _Sums(*sums)
+
+    def update_loadings(self, point: _Point, sums: _Sums, effort: Effort) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Update each V, then W."""
+
+        def update_v(batch: int) -> tuple[np.ndarray, np.ndarray]:
+            hh, xh = sums.hh[batch], sums.xh[batch]
+            v = nnls((1 + self.lam) * hh, xh - point.w @ hh, point.v[batch], effort)
+            return v, xh - v @ hh
+
+        v, remainders = zip(*parallel_map(update_v, range(len(point.v))), strict=True)
+        return nnls(sums.hh.sum(axis=0), sum(remainders[1:], remainders[0]), point.w, effort), list(v)
+
+    def squared_norm(self) -> float:
+        """Sum the squares of the data."""
+        return float(self.matrix.sum(lambda chunk: np.square(ops.stored(chunk.values)).sum(dtype=np.float64)))
+
+    def gain(self, point: _Point, sums: _Sums) -> float:
+        """Compute by how much the objective lies below the squared norm of the data."""
+        fitted = sum(
+            np.einsum("ij,ij->j", *pair).sum(dtype=np.float64) for pair in zip(sums.xh, point.totals, strict=True)
+        )
+        return float(2 * fitted - np.sum(sums.hh * np.array(point.grams), dtype=np.float64))
+
+
+def exact(problem: Problem, w: np.ndarray, v: np.ndarray, tol: float, max_iter: int) -> Fit:
+    """Solve for H, V and W in turn, each to rounding."""
+    k, norm, point = w.shape[1], problem.squared_norm(), problem.point(w, v)
+    h, history = problem.no_scores(point), list[float]()
+    while len(history) < max_iter and not _settled(history, tol, norm):
+        report(f"iteration {len(history) + 1}")
+        h, sums = problem.update_h(point, h, EXACT)
+        point = problem.point(*problem.update_loadings(point, sums, EXACT))
+        history.append(norm - problem.gain(point, sums))
+    scores, w, v = (np.ascontiguousarray(x[..., :k]) for x in (h.to_dense(), point.w, np.stack(point.v)))
+    return Fit(scores, w, v, history, _settled(history, tol, norm))
+
+
+def fast(problem: Problem, w: np.ndarray, v: np.ndarray, tol: float, max_iter: int) -> Fit:
+    """Take rough steps, and overshoot W and V along their last change while that helps.
+
+    The overshoot adapts as in Ang and Gillis (2019), Neural Computation 31, 417-439.
+    """
+    k, norm, point = w.shape[1], problem.squared_norm(), problem.point(w, v)
+    h, history = problem.no_scores(point), list[float]()
+    last: list[np.ndarray] = []
+    overshoot, ceiling = 0.5, 1.0
+    while len(history) + 1 < max_iter and not _settled(history, tol, norm):
+        report(f"iteration {len(history) + 1}")
+        h, sums = problem.update_h(point, h, _ROUGH)
+        history.append(norm - problem.gain(point, sums))
+        w, vs = problem.update_loadings(point, sums, _ROUGH)
+        ahead = current = [w, *vs]
+        if last and history[-1] > history[-2]:
+            overshoot, ceiling = overshoot / 1.5, overshoot
+        elif last:
+            ahead = [_beyond(new, old, overshoot) for new, old in zip(current, last, strict=True)]
+            overshoot, ceiling = min(overshoot * 1.1, ceiling), min(ceiling * 1.05, 1.0)
+        point, last = problem.point(ahead[0], ahead[1:]), current
+    converged = _settled(history, tol, norm)
+
+    # H is finished for the final W and V, so that the cells project onto their own scores.
+    if last:
+        point = problem.point(last[0], last[1:])
+    h, sums = problem.update_h(point, h, CLOSE)
+    history.append(norm - problem.gain(point, sums))
+
+    lengths = np.sqrt(np.mean([np.einsum("ij,ij->j", total, total)[:k] for total in point.totals], axis=0))
+    order = np.argsort(-np.diag(sums.hh.sum(axis=0))[:k] * lengths**2, kind="stable")
+    lengths = np.where(lengths > 0, lengths, 1)[order]
+    w, v = (x.take(order, axis=-1) / lengths for x in (point.w, np.stack(point.v)))
+    return Fit(h.to_dense().take(order, axis=1) * lengths, w, v, history, converged)
+
+
+def _beyond(new: np.ndarray, old: np.ndarray, overshoot: float) -> np.ndarray:
+    out = np.subtract(new, old, out=ops.aligned_zeros(new.shape, new.dtype))
+    out *= overshoot
+    out += new
+    return np.maximum(out, 0, out=out)
+
+
+def _settled(history: list[float], tol: float, norm: float) -> bool:
+    """Tell whether the last three values agree. One small step may only be an overshoot turning round."""
+    # The objective is a difference from `norm`, so a near-perfect fit is known no better than that.
+    return tol > 0 and len(history) >= 3 and bool(np.ptp(history[-3:]) <= 2 * tol * max(history[-1], 0.01 * norm))
