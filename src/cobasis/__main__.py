@@ -1,0 +1,5 @@
+"""``python -m cobasis``."""
+
+from .cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,71 @@
+"""Files that are generated from the methods' declarations and committed. Run ``make generate``."""
+
+import inspect
+import re
+import textwrap
+from pathlib import Path
+
+from .. import tl
+from .._container import arguments
+from .._container.arguments import REQUIRED
+from .._model import Method, Parameter, outputs
+from ..models import METHODS
+
+_NOTICE = "Generated from the methods' declarations by `make generate`. Do not edit."
+
+_STUB_HEAD = f"""# {_NOTICE}
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeVar
+
+import numpy
+from numpy.random import Generator
+
+from .._container import Container
+
+_Data = TypeVar("_Data", bound=Container)
+"""
+
+
+def generated_files() -> dict[Path, str]:
+    """Give each generated file's text, by its path in the repository."""
+    return {
+        Path("src/cobasis/tl/__init__.pyi"): "\n".join([_STUB_HEAD, *map(_stub, METHODS.values())]),
+        Path("vignettes/reference.md"): "\n".join(
+            [f"<!-- {_NOTICE} -->\n# Methods\n", *map(_reference, METHODS.values())]
+        ),
+    }
+
+
+def _annotation(parameter: Parameter) -> str:
+    text = inspect.formatannotation(parameter.type)
+    return re.sub(r"collections\.abc\.|typing\.|numpy\.random\.(_generator\.)?", "", text)
+
+
+def _stub(method: type[Method]) -> str:
+    name = method.spec.name
+    lines = [f"def {name}(", "    data: _Data,", "    *,"]
+    for p in arguments(method):
+        lines.append(f"    {p.name}: {_annotation(p)}{'' if p.default is REQUIRED else f' = {p.default!r}'},")
+    docstring = textwrap.indent(f'"""{getattr(tl, name).__doc__}"""', "    ")
+    return "\n".join([*lines, ") -> _Data | None:", docstring, ""])
+
+
+def _reference(method: type[Method]) -> str:
+    name = method.spec.name
+    description, _, references = method.summary.partition("\n\nReferences\n----------\n")
+    lines = [
+        f"## {name}",
+        "",
+        f"`cb.tl.{name}`, `cb.models.{method.__name__}`, `cobasis {name}`",
+        "",
+        description,
+        "",
+    ]
+    lines += [references, ""] if references else []
+    lines += ["| Argument | Default | Meaning |", "|---|---|---|"]
+    for p in arguments(method):
+        default = "required" if p.default is REQUIRED else f"`{p.default!r}`"
+        lines.append(f"| `{p.name}` | {default} | {p.doc} |")
+    lines += ["", "| Written to | Estimator attribute | Meaning |", "|---|---|---|"]
+    lines += [f"| `{o.place(name)}` | `{o.name}_` | {o.doc} |" for o in outputs(method)]
+    return "\n".join([*lines, ""])

@@ -1,0 +1,144 @@
+"""Taking a container apart into the AnnData objects that a method reads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from .._util.messages import UnknownName, listing
+
+Container: TypeAlias = AnnData | MuData | Mapping[str, AnnData]
+
+
+@dataclass(frozen=True)
+class Members:
+    """The pieces whose rows are stacked, in order of name, and the MuData that holds them, if any."""
+
+    pieces: dict[str, AnnData]
+    parent: MuData | None = None
+    #: Whether each piece is a batch, unless the user names a column.
+    are_batches: bool = False
+
+    @classmethod
+    def of(cls, data: Container, modality: str | None, use_rep: str | None) -> Self:
+        """Find the pieces of any kind of container."""
+        has_views = isinstance(data, MuData) and data.axis != 1
+        if modality is not None and not has_views:
+            raise ValueError("modality= chooses within a MuData with axis=0. Leave it out for other containers.")
+        if isinstance(data, MuData):
+            if not has_views:
+                return cls(_sorted(data.mod), data, are_batches=True)
+            if modality is None and use_rep in data.obsm and all(use_rep not in m.obsm for m in data.mod.values()):
+                return cls({"": data})  # a joint embedding
+            name = _choose_modality(data, modality, use_rep)
+            return cls({name: data.mod[name]}, data)
+        if isinstance(data, AnnData):
+            return cls({"": data})
+        if isinstance(data, Mapping) and data and all(isinstance(piece, AnnData) for piece in data.values()):
+            return cls(_sorted(data), are_batches=True)
+        raise TypeError(
+            f"data must be an AnnData, a MuData or a dict of AnnData, not {type(data).__name__}. "
+            "For arrays, use the estimators in cobasis.models."
+        )
+
+    def describe(self, what: str, name: str) -> str:
+        """Say where something is, for a message."""
+        return f"{what} of {name!r}" if name else what
+
+    def option(self, value: Any, argument: str, default: Any) -> dict[str, Any]:
+        """Spread an argument over the pieces, unless it is a dict by piece already."""
+        if not isinstance(value, Mapping):
+            return dict.fromkeys(self.pieces, value)
+        known = self.pieces if self.parent is None else self.parent.mod
+        value = {str(name): item for name, item in value.items()}
+        for name in value.keys() - known.keys():
+            raise UnknownName(name, f"the modalities or batches, for {argument}", filter(None, known))
+        return {name: value.get(name, default) for name in self.pieces}
+
+    def obs_column(self, key: str, name: str) -> pd.Series:
+        """Get a column for one piece's samples: from the MuData, the piece, or another modality."""
+        piece, parent = self.pieces[name], self.parent
+        if parent is not None and key in parent.obs:
+            return parent.obs[key].iloc[parent_rows(parent, name)]
+        if key in piece.obs.columns:
+            return pd.Series(np.asarray(piece.obs[key])) if not isinstance(piece.obs, pd.DataFrame) else piece.obs[key]
+        others = [] if parent is None or self.are_batches else list(parent.mod.values())
+        if holders := [other.obs[key] for other in others if key in other.obs]:
+            labels = pd.concat(holders).dropna()
+            return labels[~labels.index.duplicated()].reindex(piece.obs_names)
+        known = [column for table in (piece, parent, *others) if table is not None for column in table.obs.columns]
+        raise UnknownName(key, self.describe("obs", name), dict.fromkeys(known))
+
+    def shared_features(self) -> tuple[pd.Index, dict[str, np.ndarray]]:
+        """Find the features that all pieces have, and their positions in each."""
+        names = {name: piece.var_names for name, piece in self.pieces.items()}
+        shared = next(iter(names.values()))
+        if all(shared.equals(own) for own in names.values()):
+            return shared, dict.fromkeys(names, np.arange(len(shared)))
+        for name, own in names.items():
+            if not own.is_unique:
+                raise ValueError(
+                    f"Features cannot be matched by name: {name!r} repeats {listing(own[own.duplicated()].unique())}. "
+                    "Call var_names_make_unique() on it."
+                )
+            if not shared.isin(own).any():
+                raise ValueError(
+                    f"The batches have no feature in common: {name!r} has {listing(own)}, and those before it "
+                    f"have {listing(shared)}. Name the features alike in every batch."
+                )
+            shared = shared[shared.isin(own)]
+        return shared, {name: own.get_indexer(shared) for name, own in names.items()}
+
+
+def parent_rows(parent: MuData, name: str) -> np.ndarray:
+    """Find where each sample of a modality lies in its MuData."""
+    names = parent.mod[name].obs_names
+    if parent.obs_names.is_unique and names.is_unique:
+        rows = parent.obs_names.get_indexer(names)
+        if (rows >= 0).all():
+            return rows
+    elif parent.axis != 1:
+        raise ValueError("The MuData repeats sample names, so its modalities cannot be paired. Make obs_names unique.")
+    elif name in parent.obsmap:
+        # Batches may repeat barcodes, so only the MuData's own map tells them apart. It counts from 1.
+        places = np.ravel(parent.obsmap[name])
+        rows = np.flatnonzero(places)
+        rows = rows[np.argsort(places[rows])]
+        if parent.obs_names[rows].equals(names):
+            return rows
+    raise ValueError(f"The MuData is out of step with its modality {name!r}. Call its update() method.")
+
+
+def copied(data: Container) -> Container:
+    """Copy any kind of container into memory."""
+    if isinstance(data, AnnData):
+        return data.to_memory(copy=True) if data.isbacked else data.copy()
+    if isinstance(data, MuData):
+        return data.copy()
+    return {name: copied(piece) for name, piece in data.items()}
+
+
+def _sorted(pieces: Mapping[str, AnnData]) -> dict[str, AnnData]:
+    named = {str(name): pieces[name] for name in sorted(pieces, key=str)}
+    if len({id(piece) for piece in named.values()}) < len(pieces):
+        raise ValueError("Two batches have the same name or are the same object. Give each its own.")
+    return named
+
+
+def _choose_modality(data: MuData, modality: str | None, use_rep: str | None) -> str:
+    if modality is not None:
+        if modality not in data.mod:
+            raise UnknownName(modality, "the modalities", data.mod)
+        return modality
+    names = [name for name, piece in data.mod.items() if use_rep in piece.obsm] or list(data.mod)
+    usual = names if len(names) == 1 else [name for name in names if name.casefold() == "rna"]
+    if len(usual) != 1:
+        raise ValueError(
+            f"Choose one of {listing(names, 12)} with modality=. If these are batches of the same genes, "
+            "make the MuData with axis=1."
+        )
+    return usual[0]

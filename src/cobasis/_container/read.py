@@ -1,0 +1,115 @@
+"""Making a method's input from a container, and noting where each result belongs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from .._matrix import Batches, Matrix, Source
+from .._model.block import Block, checked_batches
+from .._util.messages import UnknownName, listing, warn
+from .masks import feature_mask
+from .members import Members, parent_rows
+from .storage import in_memory
+
+
+@dataclass(frozen=True)
+class Site:
+    """An object that receives results.
+
+    `rows` and `columns` give, for each of its samples and features, the position in the fit, or
+    -1 for one that took no part. Without `columns` it gets no loadings.
+    """
+
+    data: AnnData | MuData
+    rows: np.ndarray
+    columns: np.ndarray | None
+    holds_model: bool = True
+
+
+def read_features(members: Members, batch_key: str | None, layer: Any, mask_var: Any) -> tuple[Block, list[Site]]:
+    """Read X or a layer, on the features that all pieces share."""
+    batches = _batches(members, batch_key)
+    var_names, columns = members.shared_features()
+    fewest = min(piece.n_vars for piece in members.pieces.values())
+    if len(var_names) < fewest / 2:
+        warn(f"The batches share only {len(var_names)} features, of at least {fewest} each. Only those are used.")
+    mask = feature_mask(members, mask_var, columns)
+
+    sources, places = [], {}
+    for name, key in members.option(layer, "layer", None).items():
+        piece, place = members.pieces[name], "X" if key is None else f"layer {key!r}"
+        if key is not None and key not in piece.layers:
+            raise UnknownName(key, members.describe("layers", name), piece.layers)
+        array = piece.X if key is None else piece.layers[key]
+        if array is None:
+            raise ValueError(f"There is no {members.describe('X', name)}. Pass layer= with the counts.")
+        where = members.describe(place, name)
+        sources.append(Source(in_memory(array, where), columns[name], where))
+        places[where] = piece.n_obs
+    block = Block(Matrix.stack(sources, batches), places, mask, _obs_names(members), var_names)
+    return block, _sites(members, var_names, columns)
+
+
+def read_embedding(members: Members, batch_key: str | None, use_rep: str) -> tuple[Block, list[Site]]:
+    """Read an entry of `obsm`, from each piece or from the MuData."""
+    batches, parent = _batches(members, batch_key), members.parent
+    sources, places = [], {}
+    for name, piece in members.pieces.items():
+        where = members.describe(f"obsm[{use_rep!r}]", name)
+        if use_rep in piece.obsm:
+            array = in_memory(piece.obsm[use_rep], where)
+        elif parent is not None and use_rep in parent.obsm:
+            array = np.asarray(parent.obsm[use_rep])[parent_rows(parent, name)]
+        else:
+            raise UnknownName(use_rep, members.describe("obsm", name), [*piece.obsm, *(parent.obsm if parent else ())])
+        sources.append(Source(array, name=where))
+        places[where] = piece.n_obs
+    if len({source.shape[1] for source in sources}) > 1:
+        raise ValueError(f"obsm[{use_rep!r}] differs in width between batches. Compute one embedding for them all.")
+    return Block(Matrix.stack(sources, batches), places, obs_names=_obs_names(members)), _sites(members, None, {})
+
+
+def _obs_names(members: Members) -> pd.Index:
+    first, *rest = (piece.obs_names for piece in members.pieces.values())
+    return first.append(rest) if rest else first
+
+
+def _batches(members: Members, batch_key: str | None) -> Batches:
+    if batch_key is not None:
+        first, *rest = (members.obs_column(batch_key, name) for name in members.pieces)
+        labels = np.concatenate([column.to_numpy(object) for column in (first, *rest)]) if rest else first
+        return checked_batches(labels, f"obs[{batch_key!r}]", _obs_names(members))
+    if members.are_batches:
+        sizes = [piece.n_obs for piece in members.pieces.values()]
+        return Batches(np.array(list(members.pieces), object), np.repeat(np.arange(len(sizes)), sizes))
+    (piece,) = members.pieces.values()
+    columns = listing(piece.obs.columns, 12) or "none"
+    raise ValueError(f"Pass batch_key, the column of obs that names the batches. The columns are: {columns}.")
+
+
+def _sites(members: Members, var_names: pd.Index | None, columns: Mapping[str, np.ndarray]) -> list[Site]:
+    parent, sites, start = members.parent, [], 0
+    rows_of_parent = np.full(0 if parent is None else parent.n_obs, -1)
+    for name, piece in members.pieces.items():
+        rows = np.arange(start, start := start + piece.n_obs)
+        own_columns = None
+        if var_names is not None:
+            own_columns = np.full(piece.n_vars, -1)
+            own_columns[columns[name]] = np.arange(len(var_names))
+        # A MuData of a hundred batches should not store the model a hundred times.
+        sites.append(Site(piece, rows, own_columns, holds_model=parent is None or not members.are_batches))
+        if parent is not None:
+            rows_of_parent[parent_rows(parent, name)] = rows
+    if parent is not None:
+        shared = None
+        if var_names is not None and members.are_batches:
+            if not var_names.is_unique:
+                raise ValueError("The batches of a MuData need unique feature names. Call var_names_make_unique().")
+            shared = var_names.get_indexer(parent.var_names)
+        sites.append(Site(parent, rows_of_parent, shared))
+    return sites

@@ -1,0 +1,84 @@
+"""A fitted model as plain values in `uns`, which survive h5ad, h5mu and zarr without pickle."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from mudata import MuData
+
+from .._model import Method, outputs, parameters
+from .._util.messages import UnknownName
+from ..models import METHODS
+from .members import Container, Members
+
+#: Raise it when a stored result changes shape or meaning, and migrate older ones in `stored_record`.
+FORMAT_VERSION = 1
+
+_VERSION = version("cobasis")
+
+
+def model_record(model: Method, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Describe a fit: what was run on what, and every result that is not per sample."""
+    params = {p.name: getattr(model.checked(), p.name) for p in parameters(type(model))} | {"rng": model.seed_}
+    kept = {o.name: getattr(model, o.name + "_") for o in outputs(type(model)) if o.slot in ("uns", "varm")}
+    return {
+        "method": model.spec.name,
+        "format_version": FORMAT_VERSION,
+        "cobasis_version": _VERSION,
+        "params": {name: _encode(value) for name, value in {**inputs, **params}.items()},
+        **{name: _encode(value) for name, value in kept.items()},
+    }
+
+
+def stored_record(data: Container, key: str) -> Mapping[str, Any]:
+    """Find the record of a fit, and check that this version can read it."""
+    uns = _holders(data)[0].uns
+    records = {name: value for name, value in uns.items() if isinstance(value, Mapping) and "format_version" in value}
+    if key not in records:
+        raise UnknownName(key, "the cobasis models in uns", records)
+    record = records[key]
+    if record["format_version"] > FORMAT_VERSION or record["method"] not in METHODS:
+        raise ValueError(
+            f"uns[{key!r}] was written by cobasis {record['cobasis_version']}. Upgrade from {_VERSION} to read it."
+        )
+    return record
+
+
+def restore(data: Container, key: str) -> Method:
+    """Rebuild the estimator of a stored fit. Results per sample are those that `data` holds now."""
+    record = stored_record(data, key)
+    method = METHODS[record["method"]]
+    model = method(**{p.name: _decode(record["params"].get(p.name, p.default)) for p in parameters(method)})
+    for output in outputs(method):
+        if output.slot in ("uns", "varm"):
+            value = _decode(record.get(output.name))
+        else:
+            slots, name = (
+                [getattr(holder, output.slot) for holder in _holders(data)],
+                record["slots"].get(output.name),
+            )
+            value = np.concatenate([slot[name] for slot in slots]) if all(name in slot for slot in slots) else None
+        setattr(model, output.name + "_", value)
+    return model
+
+
+def _holders(data: Container) -> list[AnnData | MuData]:
+    return [data] if isinstance(data, MuData) else list(Members.of(data, None, None).pieces.values())
+
+
+def _encode(value: Any) -> Any:
+    # Users' labels cannot be keys: they may hold a slash, and keys come back sorted.
+    if isinstance(value, Mapping):
+        values = {str(i): _encode(item) for i, item in enumerate(value.values())}
+        return {"keys": np.array([str(key) for key in value], object), "values": values}
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _decode(value["values"][str(i)]) for i, key in enumerate(value["keys"])}
+    if isinstance(value, np.ndarray) and value.ndim:
+        return value.astype(object if value.dtype.kind in "OUT" else value.dtype)
+    return value.item() if isinstance(value, np.generic | np.ndarray) else value

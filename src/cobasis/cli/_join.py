@@ -1,0 +1,62 @@
+"""Making one output from several inputs."""
+
+import anndata
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._model.block import checked_batches
+from .._util.messages import warn
+
+
+def label_batches(inputs: dict[str, AnnData], column: str, split: bool) -> str:
+    """Label the cells so that no batch spans two inputs, and give the column that holds the labels.
+
+    With `split`, an input that has `column` is as many batches as it has labels there. A column
+    of the user's is never changed.
+    """
+    labels = {}
+    for name, data in inputs.items():
+        if split and column in data.obs:
+            batches = checked_batches(data.obs[column], f"obs[{column!r}] of {name!r}", data.obs_names)
+            labels[name] = batches.labels[batches.codes]
+        else:
+            labels[name] = np.full(data.n_obs, name, object)
+    found = [label for own in labels.values() for label in set(own)]
+    repeated = len(set(found)) < len(found)
+
+    target = column
+    while (repeated or not split) and any(target in data.obs for data in inputs.values()):
+        target += "_by_input"
+    if target != column:
+        warn(f"Each input is at least one batch, so the batches are in obs[{target!r}], not obs[{column!r}].")
+    for name, data in inputs.items():
+        data.obs[target] = pd.Categorical(name + ":" + labels[name] if repeated else labels[name])
+    return target
+
+
+def join(inputs: dict[str, AnnData], key: str) -> AnnData:
+    """Stack the inputs with the result `key`, keeping every gene. A gene that an input lacks is zero there."""
+    names = pd.Index(np.concatenate([data.obs_names for data in inputs.values()]))
+    joined = anndata.concat(
+        inputs,
+        join="outer",
+        fill_value=0,
+        pairwise=True,
+        uns_merge="same",
+        index_unique=None if names.is_unique else "-",
+    )
+    first = next(iter(inputs.values()))
+    var = pd.concat([data.var for data in inputs.values()], join="inner")
+    joined.var = var[~var.index.duplicated()].loc[joined.var_names] if first.var_names.is_unique else first.var
+    joined.uns[key] = first.uns[key]
+    for name in set(first.uns[key]["slots"].values()) & set(first.varm):
+        joined.varm[name] = (
+            pd.DataFrame(first.varm[name], first.var_names).reindex(joined.var_names, fill_value=0).to_numpy()
+        )
+    for table in (joined.obs, joined.var):
+        # Columns that inputs type differently come out as mixed objects, which no format can hold.
+        for name in table.columns:
+            if pd.api.types.infer_dtype(table[name]).startswith("mixed") or table[name].dtype == object:
+                table[name] = table[name].map(str, na_action="ignore").astype("category")
+    return joined

@@ -1,0 +1,162 @@
+"""Tables of numbers, as spreadsheets and R save them."""
+
+import csv
+import gzip
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from anndata.utils import make_index_unique
+from scipy.sparse import csr_matrix
+
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def read_table(path: Path, text_column: str | None) -> AnnData:
+    """Read a table as it is laid out: row labels first, columns of text into `obs`, the rest sparse."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            return _parse(file, text_column)
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    except csv.Error as error:
+        raise ValueError(f"it is not a well-formed table: {error}.") from None
+
+
+def _parse(file: IO[str], text_column: str | None) -> AnnData:
+    delimiter, header, rows = _header_and_rows(file)
+    numbers = _Numbers(delimiter)
+    line, first = next(rows)
+    is_text = np.array(
+        [name == text_column or not numbers.is_number(cell) for name, cell in zip(header, first, strict=True)]
+    )
+    is_text[0] = True
+    text_columns, names = np.flatnonzero(is_text), np.array(header, object)[~is_text]
+    if len(names) == 0:
+        raise ValueError(
+            f"line {line} has no numbers. A table needs one header line, then a label and numbers on each line."
+        )
+
+    texts, entries, columns = [], [], []
+    for line, cells in chain([(line, first)], rows):  # noqa: B020
+        texts.append([cells.pop(i).strip() for i in text_columns[::-1]][::-1])
+        values = numbers.parse(cells, line, names)
+        columns.append(np.flatnonzero(values).astype(np.int32))
+        entries.append(values[columns[-1]])
+    numbers.refuse_ambiguity()
+    indptr = np.cumsum([0, *map(len, columns)])
+    matrix = csr_matrix((np.concatenate(entries), np.concatenate(columns), indptr), (len(texts), len(names)))
+
+    obs = pd.DataFrame(texts, columns=[header[i] for i in text_columns])
+    _refuse_misread(obs, numbers, text_column)
+    labels = make_index_unique(pd.Index(obs.iloc[:, 0].tolist()))
+    corner, obs = header[0], obs.iloc[:, 1:].set_axis(labels)
+    obs = obs.mask(obs.isin(["", "NA"]))
+    return AnnData(
+        matrix,
+        obs=obs.rename_axis(corner or None),
+        var=pd.DataFrame(index=make_index_unique(pd.Index(list(names)))),
+    )
+
+
+def _header_and_rows(file: IO[str]) -> tuple[str, list[str], Iterator[tuple[int, list[str]]]]:
+    """Find the delimiter and the header, and yield each line's number and cells, all of one width."""
+    top = list(islice(file, 20))
+
+    def width(delimiter: str) -> float:
+        return float(np.median([len(cells) for cells in csv.reader(top, delimiter=delimiter) if cells] or [0]))
+
+    # Commas come after these two because they may be decimal marks.
+    delimiter = next((mark for mark in "\t;, " if width(mark) > 1), ",")
+    reader = csv.reader(chain(top, file), delimiter=delimiter, skipinitialspace=True, strict=True)
+    filled = ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+    # Titles and Excel's "sep=" line fill only their first cell.
+    headers = ((n, cells) for n, cells in filled if any(map(str.strip, cells[1:])) and not cells[0].startswith("# "))
+    (header_line, header), first = next(headers, (0, [])), next(filled, None)
+    if first is None:
+        raise ValueError("it needs a header and at least one line of numbers, separated by commas, semicolons or tabs.")
+
+    header = [name.strip() for name in header]
+    while not header[-1]:
+        header.pop()
+    if len(first[1]) > len(header) and first[1][len(header)].strip():
+        header.insert(0, "")  # R's write.table leaves out the corner
+    if "" in header[1:]:
+        raise ValueError(f"column {header.index('', 1) + 1} has no name on line {header_line}. Name it or delete it.")
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        for line, cells in chain([first], filled):
+            if len(cells) < len(header) or any(map(str.strip, cells[len(header) :])):
+                raise ValueError(
+                    f"line {line} has {len(cells)} cells, but the header on line {header_line} has {len(header)}."
+                )
+            yield line, cells[: len(header)]
+
+    return delimiter, header, rows()
+
+
+class _Numbers:
+    """Parses numbers with either decimal mark, and refuses those whose mark may separate thousands."""
+
+    def __init__(self, delimiter: str) -> None:
+        self._marks: set[str] = set() if delimiter != "," else {"."}
+        self._doubtful = ""
+
+    @staticmethod
+    def is_number(cell: str) -> bool:
+        """Tell whether a cell was meant as a number, even one that `parse` refuses."""
+        return cell.strip().lower() in _MISSING or bool(
+            re.fullmatch(r"[-+]?([\d.,\s']*\d[\d.,]*(e[-+]?\d+)?|inf)", cell.strip().lower())
+        )
+
+    def parse(self, cells: list[str], line: int, names: np.ndarray) -> np.ndarray:
+        """Parse one line's cells."""
+        text = "\0".join(cells)
+        for mark in {mark for mark in ".," if mark in text} - self._marks:
+            marked = [cell.strip() for cell in cells if mark in cell]
+            where = f"line {line} has {marked[0]!r}"
+            if self._marks:
+                raise ValueError(
+                    f"{where}, but {', '.join(self._marks)!r} is the decimal mark. Remove thousands separators."
+                )
+            if all(map(_GROUPED.fullmatch, marked)):
+                self._doubtful = self._doubtful or where
+            else:
+                self._marks.add(mark)
+        try:
+            return np.array(text.replace(",", ".").split("\0") if "," in text else cells, np.float64)
+        except ValueError:
+            return np.array([self._parse_cell(cell, line, name) for cell, name in zip(cells, names, strict=True)])
+
+    def refuse_ambiguity(self) -> None:
+        """Stop if no number showed which mark is the decimal one."""
+        if self._doubtful and not self._marks:
+            raise ValueError(
+                f"{self._doubtful}, which may be a fraction or thousands. "
+                "Remove thousands separators, or save it with commas between cells."
+            )
+
+    @staticmethod
+    def _parse_cell(cell: str, line: int, name: str) -> float:
+        try:
+            return np.nan if cell.strip().lower() in _MISSING else float(cell.replace(",", "."))
+        except ValueError:
+            raise ValueError(f"line {line}, column {name!r}, has {cell!r} where a plain number should be.") from None
+
+
+def _refuse_misread(text: pd.DataFrame, numbers: _Numbers, text_column: str | None) -> None:
+    for name, column in text.iloc[:, 1:].items():
+        if name != text_column and column[column != ""].map(numbers.is_number).mean() > 0.5:
+            raise ValueError(
+                f"column {name!r} is mostly numbers, but starts with {column.iloc[0]!r}. Correct that cell."
+            )
+    last = text.iloc[-1, 0]
+    if re.fullmatch(r"(grand )?(total|sum)s?:?", last.lower()):
+        raise ValueError(f"its last line, {last!r}, is a total. Delete that line.")

@@ -1,0 +1,46 @@
+"""Writing a container so that the old file is whole until the new one is."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import anndata
+from anndata import AnnData
+from mudata import MuData
+
+from ._read import is_zarr
+
+
+def write(data: AnnData | MuData, path: str | os.PathLike) -> None:
+    """Write h5ad, h5mu or zarr, by the path's ending. If it fails, an existing file is left as it was."""
+    suffix, target = Path(path).suffix.lower(), Path(path).resolve()
+    check_output(Path(path), type(data))
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as folder:
+        new, old = Path(folder, "new" + suffix), Path(folder, "old")
+        with anndata.settings.override(allow_write_nullable_strings=True):
+            data.write_zarr(new) if suffix == ".zarr" else data.write(new)
+        if target.exists():
+            shutil.copymode(target, new)
+        try:
+            if target.is_dir():
+                target.rename(old)  # no rename replaces a folder that has files in it
+            new.replace(target)
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
+
+
+def check_output(path: Path, kind: type | None = None) -> None:
+    """Refuse a path that `write` could not use, for this kind of container if it is known."""
+    endings = [".h5ad", ".h5mu"] if kind is None else [".h5mu" if issubclass(kind, MuData) else ".h5ad"]
+    if path.suffix.lower() not in (*endings, ".zarr"):
+        raise ValueError(f"The output {str(path)!r} must end in {', '.join(endings)} or .zarr.")
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise FileNotFoundError(f"The output's folder {str(folder)!r} does not exist. Make it first.")
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"The output's folder {str(folder)!r} cannot be written to.")
+    is_store = path.suffix.lower() == ".zarr"
+    if path.exists() and not (is_zarr(path) if is_store else path.is_file()):
+        raise FileExistsError(f"{str(path)!r} exists and is not an earlier output. Choose another name.")

@@ -1,0 +1,73 @@
+"""A method's function, command and documentation all follow from its class."""
+
+import inspect
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import cobasis as cb
+from cobasis._codegen import generated_files
+from cobasis._model import Method, Spec, fitted, param
+from cobasis.cli import main
+from cobasis.tl._factory import make_function
+from helpers import METHODS, ROOT, assert_close
+
+
+def test_signature_and_docstring(case):
+    first, *rest = inspect.signature(case.function).parameters.values()
+    assert first.name == "data"
+    assert {p.kind for p in rest} == {inspect.Parameter.KEYWORD_ONLY}
+    defaults = {p.name: p.default for p in rest}
+    assert defaults.items() >= (case.method().get_params() | {"rng": 0, "copy": False, "key_added": None}).items()
+    assert all(f"\n{name}\n    " in case.function.__doc__ for name in defaults)
+    assert f"obsm['X_{case.name}']" in case.function.__doc__
+    assert pickle.loads(pickle.dumps(case.function)) is case.function
+    assert getattr(cb.models, case.method.__name__) is case.method
+
+
+def test_command_matches_function(case, adata, tmp_path):
+    adata.write_h5ad(tmp_path / "in.h5ad")
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in case.options.items()]
+    assert main([case.name, str(tmp_path / "in.h5ad"), *flags, "-o", str(tmp_path / "out.h5ad")]) == 0
+    assert_close(case.scores(cb.io.read(tmp_path / "out.h5ad")), case.expected, 0)
+
+
+def test_command_help(case, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([case.name, "--help"])
+    shown = capsys.readouterr().out
+    assert all(f"--{name.replace('_', '-')}" in shown for name in [*case.options, "rng", "n_threads"])
+
+
+@pytest.mark.parametrize(("path", "text"), generated_files().items(), ids=map(str, generated_files()))
+def test_generated_files_are_current(path, text):
+    assert (ROOT / path).read_text(encoding="utf-8") == text, "Run `make generate`."
+
+
+class Totals(Method):
+    """Sum each sample."""
+
+    spec = Spec("totals")
+    factor: float = param(default=1.0, gt=0, doc="What to multiply by.")
+    scores_: np.ndarray = fitted("The sums.", "obsm")
+
+    def _fit(self, block, rng):
+        self.scores_ = block.matrix.astype(float).dot(np.full((block.matrix.n_columns, 1), self.factor)).to_dense()
+
+
+def test_one_class_makes_a_whole_method(adata, monkeypatch, tmp_path):
+    monkeypatch.setitem(METHODS, "totals", Totals)
+    make_function(Totals)(adata, batch_key="batch", factor=2)
+    np.testing.assert_array_equal(adata.obsm["X_totals"], 2 * adata.X.sum(axis=1))
+    path = str(tmp_path / "data.h5ad")
+    cb.io.write(adata, path)
+    assert main(["totals", path, "--batch-key", "batch", "--factor", "3", "-o", path]) == 0
+    np.testing.assert_array_equal(cb.get.model(cb.io.read(path), "totals").scores_, 3 * adata.X.sum(axis=1))
+
+
+def test_import_loads_nothing_heavy():
+    code = "import sys, cobasis; print({'numba', 'sklearn', 'pandas', 'scipy'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"

@@ -1,0 +1,132 @@
+"""The command line: several inputs, and what a failure leaves behind."""
+
+import errno
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+
+import cobasis as cb
+from cobasis.cli import main
+from helpers import Case, assert_close
+
+EXPECTED = Case(cb.models.Integrate)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def integrate(*words):
+    return main(["integrate", "--n-comps", "4", *words])
+
+
+def snapshot():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def parts(adata):
+    return [adata[adata.obs["batch"] == label].copy() for label in adata.obs["batch"].cat.categories]
+
+
+@pytest.mark.parametrize("flags", [[], ["--batch-key", "batch"]])
+def test_inputs_of_different_formats_are_batches(adata, flags):
+    first, second, third = parts(adata)
+    first = anndata.concat(
+        [first, anndata.AnnData(first.X[:, :1], first.obs[[]], pd.DataFrame(index=["extra"]))], axis=1
+    )
+    first.obs["note"], second.obs = 1, pd.DataFrame({"note": "text"}, second.obs_names)
+    first.write_h5ad("batch0.h5ad")
+    second[:, ::-1].copy().write_zarr("batch1.zarr")
+    third.to_df().T.to_csv("batch2.csv", sep=";")
+    assert integrate("batch2.csv", "batch0.h5ad", "batch1.zarr", *flags, "-o", "out.h5ad") == 0
+
+    out = cb.io.read("out.h5ad")[adata.obs_names]
+    cb.tl.integrate(adata, batch_key="batch", n_comps=4)
+    assert list(out.obs["batch"]) == list(adata.obs["batch"])
+    assert_close(out.obsm["X_integrate"], adata.obsm["X_integrate"])
+    assert_close(out[:, adata.var_names].varm["integrate"], adata.varm["integrate"])
+    assert (out[:, adata.var_names].X != adata.X).nnz == 0
+    assert out[:, "extra"].X.sum() == first[:, "extra"].X.sum()
+    assert not out[:, "extra"].varm["integrate"].any()
+    assert_close(cb.get.model(out, "integrate").variance_, adata.uns["integrate"]["variance"])
+
+
+@pytest.mark.parametrize("flags", [[], ["--batch-key", "batch"]])
+def test_inputs_with_the_same_labels_and_barcodes_stay_apart(adata, capsys, flags):
+    for name, part in zip("abc", parts(adata), strict=True):
+        part.obs["batch"], part.obs_names = "project", [str(i) for i in range(part.n_obs)]
+        part.write_h5ad(f"{name}.h5ad")
+    assert integrate("a.h5ad", "b.h5ad", "c.h5ad", *flags, "-o", "out.zarr") == 0
+    out = cb.io.read("out.zarr")
+    assert "batch_by_input" in capsys.readouterr().err
+    assert (set(out.obs["batch"]), out.obs["batch_by_input"].nunique(), out.obs_names.is_unique) == (
+        {"project"},
+        3,
+        True,
+    )
+    assert_close(out.obsm["X_integrate"], EXPECTED.expected)
+
+
+def test_one_table_with_a_batch_column(adata):
+    adata.to_df().assign(run=adata.obs["batch"].cat.codes).to_csv("in.tsv", sep="\t")
+    assert integrate("in.tsv", "--batch-key", "run", "--mask-var", "None", "-o", "out.h5ad") == 0
+    assert_close(cb.io.read("out.h5ad").obsm["X_integrate"], EXPECTED.expected)
+
+
+@pytest.mark.parametrize("output", ["out.h5ad", "out.zarr"])
+@pytest.mark.parametrize(
+    ("failure", "status"), [(OSError(errno.ENOSPC, "No space left"), 1), (KeyboardInterrupt(), 130)]
+)
+def test_failed_write_leaves_the_earlier_output(adata, monkeypatch, output, failure, status):
+    adata.write_h5ad("in.h5ad")
+    for _ in range(2):
+        assert integrate("in.h5ad", "--batch-key", "batch", "-o", output) == 0
+    before = snapshot()
+
+    def write_some(self, path):
+        Path(path).write_text("half")
+        raise failure
+
+    monkeypatch.setattr(anndata.AnnData, "write", write_some)
+    monkeypatch.setattr(anndata.AnnData, "write_zarr", write_some)
+    assert integrate("in.h5ad", "--batch-key", "batch", "-o", output) == status
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("in.h5ad --batch-key btach -o old.h5ad", "Did you mean 'batch'"),
+        ("in.h5ad -o old.h5ad", "Pass batch_key"),
+        ("in.h5ad --batch-key batch --n-genes lots -o old.h5ad", "n_genes='lots' is not valid"),
+        ("in.h5ad --batch-key batch -o out.csv", "must end in"),
+        ("in.h5ad --batch-key batch -o out.h5mu", "must end in .h5ad or .zarr"),
+        ("in.h5ad --batch-key batch -o nowhere/out.h5ad", "does not exist"),
+        ("in.h5ad --batch-key batch -o photos.zarr", "is not an earlier output"),
+        ("in.h5ad ./in.h5ad -o old.h5ad", "given twice"),
+        ("in.h5ad old.h5ad -o old.h5ad", "one of several inputs"),
+        ("gone.h5ad -o old.h5ad", "no file or folder 'gone.h5ad'"),
+    ],
+)
+def test_mistakes_get_one_line_and_change_nothing(adata, capsys, words, message):
+    adata.write_h5ad("in.h5ad")
+    Path("old.h5ad").write_text("earlier")
+    Path("photos.zarr").mkdir()
+    before = snapshot()
+    assert integrate(*words.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert snapshot() == before
+
+
+def test_replacing_a_file_keeps_its_permissions_and_links(adata):
+    Path("private.h5ad").touch(0o600)
+    Path("link.h5ad").symlink_to("private.h5ad")
+    cb.io.write(adata, "link.h5ad")
+    assert Path("link.h5ad").is_symlink()
+    assert Path("private.h5ad").stat().st_mode & 0o777 == 0o600
+    np.testing.assert_array_equal(cb.io.read("private.h5ad").X.toarray(), adata.X.toarray())
