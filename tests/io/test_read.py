@@ -50,7 +50,7 @@ def test_tables_as_people_save_them(tmp_path, form, name):
         ("", "needs a header"),
         (CLEAN.replace("1234", "12x"), "line 3, column 'CD4', has '12x'"),
         (CLEAN.replace("1234", '"1,234"'), "line 3 has '1,234'.*thousands"),
-        ("cell;a;b\nx;1.234;0\ny;5;6\n", "line 2 has '1.234', which may be a fraction or thousands"),
+        ("cell;a;b\nx;1.234;0\ny;5;6\n", "line 2 has '1.234', in which '.' may separate thousands"),
         ("cell;a;b\nx;1.234;0\ny;5,5;6\n", "line 2 has '1.234'.*thousands"),
         ("cell,a,b\nx,oops,1\ny,2,3\nz,4,5\n", "column 'a' is mostly numbers, but starts with 'oops'"),
         (CLEAN.replace(",1234", ""), "line 3 has 3 cells"),

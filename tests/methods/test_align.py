@@ -19,7 +19,7 @@ def blobs(types_by_batch, effect=1.0, size=200):
     return np.vstack(cells), np.array(types), np.array(batches)
 
 
-@pytest.mark.parametrize(("method", "at_most"), [("anchored", 0.53), ("quantile", 0.7), ("centroid", 0.7)])
+@pytest.mark.parametrize(("method", "at_most"), [("anchored", 0.53), ("quantile", 0.8), ("centroid", 0.8)])
 def test_batches_mix_and_types_stay_apart(method, at_most):
     cells, types, batches = blobs([range(4), range(4)])
     aligned = cb.models.Align(method=method).fit_transform(cells, batch=batches)

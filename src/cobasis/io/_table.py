@@ -106,8 +106,8 @@ class _Numbers:
     """Parses numbers with either decimal mark, and refuses those whose mark may separate thousands."""
 
     def __init__(self, delimiter: str) -> None:
-        self._marks: set[str] = set() if delimiter != "," else {"."}
-        self._doubtful = ""
+        self._decimal = "." if delimiter == "," else None
+        self._examples: dict[str, str] = {}
 
     @staticmethod
     def is_number(cell: str) -> bool:
@@ -119,29 +119,25 @@ class _Numbers:
     def parse(self, cells: list[str], line: int, names: np.ndarray) -> np.ndarray:
         """Parse one line's cells."""
         text = "\0".join(cells)
-        for mark in {mark for mark in ".," if mark in text} - self._marks:
-            marked = [cell.strip() for cell in cells if mark in cell]
-            where = f"line {line} has {marked[0]!r}"
-            if self._marks:
-                raise ValueError(
-                    f"{where}, but {', '.join(self._marks)!r} is the decimal mark. Remove thousands separators."
-                )
-            if all(map(_GROUPED.fullmatch, marked)):
-                self._doubtful = self._doubtful or where
-            else:
-                self._marks.add(mark)
+        for mark in ".,":
+            if mark != self._decimal and mark in text:
+                marked = [cell.strip() for cell in cells if mark in cell]
+                self._examples.setdefault(mark, f"line {line} has {marked[0]!r}")
+                if self._decimal is None and not all(map(_GROUPED.fullmatch, marked)):
+                    self._decimal = mark
         try:
             return np.array(text.replace(",", ".").split("\0") if "," in text else cells, np.float64)
         except ValueError:
             return np.array([self._parse_cell(cell, line, name) for cell, name in zip(cells, names, strict=True)])
 
     def refuse_ambiguity(self) -> None:
-        """Stop if no number showed which mark is the decimal one."""
-        if self._doubtful and not self._marks:
-            raise ValueError(
-                f"{self._doubtful}, which may be a fraction or thousands. "
-                "Remove thousands separators, or save it with commas between cells."
-            )
+        """Stop if a mark was seen that is not known to be the decimal one."""
+        for mark, example in self._examples.items():
+            if mark != self._decimal:
+                raise ValueError(
+                    f"{example}, in which {mark!r} may separate thousands. "
+                    "Save it without thousands separators, and with commas between cells."
+                )
 
     @staticmethod
     def _parse_cell(cell: str, line: int, name: str) -> float:

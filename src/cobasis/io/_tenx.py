@@ -37,7 +37,7 @@ def read_10x_folder(folder: Path) -> AnnData:
         lines(find("features.tsv", "genes.tsv")),
         lines(find("barcodes.tsv")),
     )
-    counts = csr_matrix(mmread(matrix).T)
+    counts = csr_matrix(mmread(matrix, spmatrix=False).T)
     return _assemble(counts, barcodes[0], features[0], features.get(1, features[0]), features.get(2))
 
 

@@ -7,7 +7,7 @@ from ..._matrix import Batches
 from ..._solve.counts import reciprocal
 from ..._solve.neighbors import nearest
 from ..._util.job import parallel_map, report
-from ._offsets import nonnegative_parts
+from ._centroid import nonnegative_parts
 
 
 def factor_clusters(embedding: np.ndarray, batches: Batches, n_neighbors: int, center: bool) -> np.ndarray:

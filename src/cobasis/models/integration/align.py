@@ -6,8 +6,8 @@ import numpy as np
 
 from ..._model import Block, Method, Spec, fitted, param
 from ..._util.messages import UnknownName
-from ._anchors import align_globally
-from ._offsets import align_centroids, align_locally
+from ._anchored import align_anchored
+from ._centroid import align_centroids
 from ._quantile import align_quantiles, factor_clusters
 
 
@@ -50,7 +50,7 @@ class Align(Method):
         self.scores_, self.clusters_ = matrix.to_dense(), None
         embedding = self.scores_[:, varying]
         if self.method == "anchored":
-            embedding = align_locally(align_globally(embedding, batches, rng), batches, rng)
+            embedding = align_anchored(embedding, batches, rng)
         elif self.method == "centroid":
             self.scores_[:] = 0  # LIGER's result is centred
             embedding = align_centroids(embedding, batches, self.lam)

@@ -7,8 +7,7 @@ from ..._model import Block, CountsMethod, Spec, fitted, param
 from ..._solve import counts
 from ..._solve.svd import leading_axes
 from ..._util.job import report
-from ._anchors import align_globally
-from ._offsets import align_locally
+from ._anchored import align_anchored
 
 _TOTAL = 1e4
 _CEILING_SDS = 10
@@ -58,7 +57,7 @@ class Integrate(CountsMethod):
 
         weights = axes * (singular_values / singular_values[0]) ** _FLATTENING
         scores = matrix.centred(np.tile(self.means_, (len(batches), 1))).dot(weights).astype(np.float32).to_dense()
-        self.scores_ = _softly_normalized(align_locally(align_globally(scores, batches, rng), batches, rng))
+        self.scores_ = _softly_normalized(align_anchored(scores, batches, rng))
         self._flag(matrix.empty_rows(), "express none of the selected genes")
 
     def _prepared(self, block: Block) -> Matrix:

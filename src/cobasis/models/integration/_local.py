@@ -1,4 +1,4 @@
-"""Removing batch offsets within soft clusters: LIGER's centroid alignment, and our local one."""
+"""Removing the batch offsets that remain within small, soft clusters."""
 
 import numpy as np
 
@@ -18,41 +18,19 @@ _SOFTNESS = 0.2
 _HALF_PRESENCE = 0.3
 
 
-def nonnegative_parts(embedding: np.ndarray) -> np.ndarray:
-    """Split each axis of a signed embedding into its positive and its negative part."""
-    return embedding if embedding.min() >= 0 else np.maximum(np.hstack([embedding, -embedding]), 0)
-
-
 def evidence(observed: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
     """Give the James-Stein weight of an effect: the share of its squared size that is not noise."""
     return np.maximum(observed - noise, 0) / np.maximum(observed, np.finfo(float).tiny)
 
 
-def align_centroids(embedding: np.ndarray, batches: Batches, lam: float) -> np.ndarray:
-    """Standardise, then remove each batch's ridge-penalised offset within each factor."""
-    weights = nonnegative_parts(embedding)
-    weights = weights * reciprocal(weights.sum(axis=1, keepdims=True))
-    out = (embedding - embedding.mean(axis=0)) / embedding.std(axis=0, ddof=1)
-    sizes = np.array([weights[rows].sum(axis=0) for rows in batches.rows])[..., None]
-    sums = np.array([weights[rows].T @ out[rows] for rows in batches.rows])
-    # The weighted ridge regression on an intercept and batch indicators, solved in closed form.
-    centres = (sums / (sizes + lam)).sum(axis=0) * reciprocal((sizes / (sizes + lam)).sum(axis=0))
-    for rows, offsets in zip(batches.rows, (sums - sizes * centres) / (sizes + lam), strict=True):
-        out[rows] -= weights[rows] @ offsets
-    return out
-
-
 def align_locally(embedding: np.ndarray, batches: Batches, rng: np.random.Generator) -> np.ndarray:
     """Cluster the cells afresh in each round, and remove the batch offsets that the clusters support."""
-    if len(batches) == 1:
-        return embedding
-    origin, unit = embedding.mean(axis=0, dtype=np.float64), embedding.std(dtype=np.float64) or 1.0
-    cells = Matrix.of(((embedding - origin) / unit).astype(np.float32), batches).persist()
+    cells = Matrix.of(embedding, batches).persist()
     n_clusters = int(np.clip(len(embedding) // _CELLS_PER_CLUSTER, 1, _MOST_CLUSTERS))
     for round_ in range(_ROUNDS):
         report(f"aligning, round {round_ + 1} of {_ROUNDS}")
         cells = _corrected(cells, *_place_clusters(cells.take(batches.sample(_SAMPLE, rng)).to_dense(), n_clusters))
-    return (cells.to_dense() * unit + origin).astype(embedding.dtype)
+    return cells.to_dense()
 
 
 def _corrected(cells: Matrix, centres: np.ndarray, width: float) -> Matrix:
@@ -78,7 +56,7 @@ def _place_clusters(sample: np.ndarray, n_clusters: int) -> tuple[np.ndarray, fl
 def _memberships(cells: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
     weights = squared_distances(centres, cells)
     weights -= weights.min(axis=0)
-    weights *= -1 / max(width, 1e-6)
+    weights *= -1 / max(width, 1e-7)
     np.exp(np.maximum(weights, -30, out=weights), out=weights)  # the floor avoids slow subnormal numbers
     weights /= weights.sum(axis=0)
     return weights.T
