@@ -55,7 +55,15 @@ def test_neighbours_match_a_full_sort():
     np.testing.assert_array_equal(np.sort(nearest(a, 4)), np.sort(cdist(a, a).argsort()[:, :4]))
     distances = cdist(a, b)
     expected = (distances.argsort(1).argsort(1) < 3) & (distances.argsort(0).argsort(0) < 3)
-    np.testing.assert_array_equal(mutual(squared_distances(a, b), 3), expected.nonzero())
+    np.testing.assert_array_equal(sorted(zip(*mutual(a, b, 3), strict=True)), np.argwhere(expected))
+    np.testing.assert_allclose(squared_distances(a, b), distances**2)
+
+
+def test_many_points_find_nearly_all_their_neighbours():
+    rng = np.random.default_rng(0)
+    points = rng.normal(0, 2, (10, 12))[rng.integers(10, size=40_000)] + rng.normal(size=(40_000, 12))
+    found, exact = nearest(points, 10)[:200], cdist(points[:200], points).argsort()[:, :10]
+    assert np.mean([np.isin(*pair) for pair in zip(found, exact, strict=True)]) > 0.95
 
 
 def test_kernels_mean_the_same_without_the_compiler(tmp_path):

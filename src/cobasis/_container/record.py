@@ -21,7 +21,7 @@ _VERSION = version("cobasis")
 
 def model_record(model: Method, inputs: Mapping[str, Any]) -> dict[str, Any]:
     """Describe a fit: what was run on what, and every result that is not per sample."""
-    params = {p.name: getattr(model.checked(), p.name) for p in parameters(type(model))} | {"rng": model.seed_}
+    params = model.get_params(deep=False) | {"rng": model.seed_}
     kept = {o.name: getattr(model, o.name + "_") for o in outputs(type(model)) if o.slot in ("uns", "varm")}
     return {
         "method": model.spec.name,

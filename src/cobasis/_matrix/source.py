@@ -8,7 +8,7 @@ from scipy import sparse
 from . import kernels, ops
 
 #: Chunks are large enough to hide Python's overhead, and small enough to share among threads.
-CHUNK_ROWS = 2048
+CHUNK_ROWS = 4096
 CHUNK_ENTRIES = 2**23
 
 

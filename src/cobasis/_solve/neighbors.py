@@ -1,35 +1,88 @@
 """Nearest neighbours in an embedding."""
 
+from functools import partial
+
 import numpy as np
-from scipy.spatial import KDTree
+from numba import njit
 
 from .._util.job import parallel_map
 
+#: A point is compared with about this many others, from the clusters nearest to its own.
+_CANDIDATES = 16_384
+_CLUSTER_SIZE, _MOST_CLUSTERS, _QUERIES_AT_ONCE = 256, 2048, 64
+
 
 def nearest(points: np.ndarray, n_neighbors: int) -> np.ndarray:
-    """Find each point's nearest points exactly, itself included."""
-    tree, k = KDTree(points, leafsize=32), min(n_neighbors, len(points))
-    blocks = np.array_split(points, -(-len(points) // 512))
-    return np.vstack(list(parallel_map(lambda block: tree.query(block, k)[1].reshape(len(block), k), blocks)))
+    """Find each point's nearest points, itself included, nearest first.
+
+    The search is exact up to 16,384 points. Beyond that it covers only nearby clusters, so that
+    time stays linear.
+    """
+    points, k = points - points.mean(axis=0), min(n_neighbors, len(points))
+    centres, members = _clusters(points)
+    sizes, out = np.array(list(map(len, members))), np.empty((len(points), k), np.intp)
+
+    def search(i: int) -> None:
+        order = np.argsort(np.square(centres - centres[i]).sum(axis=1), kind="stable")
+        n_near = np.searchsorted(np.cumsum(sizes[order]), max(_CANDIDATES, k)) + 1
+        candidates = np.concatenate([members[j] for j in order[:n_near]])
+        out[members[i]] = candidates[_nearest_among(points[members[i]], points[candidates], k)]
+
+    list(parallel_map(search, range(len(members))))
+    return out
+
+
+def _clusters(points: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Group the points roughly, by two steps of k-means."""
+    centres = points[:: max(_CLUSTER_SIZE, len(points) // _MOST_CLUSTERS)]
+    blocks = np.array_split(points, -(-len(points) // _CANDIDATES))
+    for _ in range(2):
+        labels = np.concatenate(list(parallel_map(partial(_nearest_among, others=centres, k=1), blocks)))[:, 0]
+        order = np.argsort(labels, kind="stable")
+        members = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+        centres = np.array([points[rows].mean(axis=0) for rows in members])
+    return centres, members
+
+
+def _nearest_among(queries: np.ndarray, others: np.ndarray, k: int) -> np.ndarray:
+    left, right = _distance_factors(queries, others)
+    blocks = np.array_split(left, -(-len(left) // _QUERIES_AT_ONCE))
+    return np.vstack([_smallest(block @ right.T, k) for block in blocks])
+
+
+@njit(nogil=True, cache=True)
+def _smallest(distances: np.ndarray, k: int) -> np.ndarray:
+    """Find each row's k smallest entries. Few entries beat the kth so far, so this outruns a partition."""
+    out, best = np.zeros((len(distances), k), np.intp), np.empty(k, distances.dtype)
+    for i in range(len(distances)):
+        best[:] = np.inf
+        worst = best[k - 1]
+        for j in range(distances.shape[1]):
+            value = distances[i, j]
+            if value < worst:
+                place = k - 1
+                while place > 0 and best[place - 1] > value:
+                    best[place], out[i, place] = best[place - 1], out[i, place - 1]
+                    place -= 1
+                best[place], out[i, place] = value, j
+                worst = best[k - 1]
+    return out
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Compute all squared distances between rows. Centre both first, or digits are lost."""
-    # With the norms as two more columns it is one matrix product, and no pass over the result.
-    left = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a), a.dtype)])
-    right = np.column_stack([b, np.ones(len(b), b.dtype), np.einsum("ij,ij->i", b, b)])
+    left, right = _distance_factors(a, b)
     return left @ right.T
 
 
-def mutual(distances: np.ndarray, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]:
-    """Find the rows and columns of a distance matrix that are among each other's nearest."""
+def _distance_factors(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Add the norms as two more columns, so that the distances are one matrix product."""
+    left = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a), a.dtype)])
+    return left, np.column_stack([b, np.ones(len(b), b.dtype), np.einsum("ij,ij->i", b, b)])
 
-    def radius(distances: np.ndarray) -> np.ndarray:
-        kth = min(n_neighbors, distances.shape[1]) - 1
-        copy = distances.copy()
-        copy.partition(kth, axis=1)
-        return copy[:, kth]
 
-    rows, columns = np.divmod(np.flatnonzero(distances <= radius(distances)[:, None]), distances.shape[1])
-    kept = distances[rows, columns] <= radius(distances.T)[columns]
-    return rows[kept], columns[kept]
+def mutual(a: np.ndarray, b: np.ndarray, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]:
+    """Find the pairs of rows of `a` and of `b` that are among each other's nearest."""
+    in_b, in_a = _nearest_among(a, b, min(n_neighbors, len(b))), _nearest_among(b, a, min(n_neighbors, len(a)))
+    rows, ranks = (in_a[in_b] == np.arange(len(a))[:, None, None]).any(axis=2).nonzero()
+    return rows, in_b[rows, ranks]

@@ -1,18 +1,19 @@
 """One running method: its threads and its progress line.
 
 There is one level of parallelism. Chunks run on a pool of threads, kernels are serial and release
-the GIL, and BLAS is held to one thread. The calling thread only waits, so Ctrl-C reaches it.
+the GIL, and BLAS is held to one thread. Ctrl-C takes effect when the running chunks end.
 """
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from numbers import Real
 from typing import TypeVar
 
@@ -26,6 +27,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 QUIET_SECONDS = 2.0
+_WAVE_PER_THREAD = 8
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class _SerialBlas:
 
 
 _libraries = cache(ThreadpoolController)
+_n_cores = cache(cpu_count)
 _serial_blas = _SerialBlas()
 _current: ContextVar[_Job | None] = ContextVar("job", default=None)
 
@@ -64,7 +67,7 @@ def thread_limit() -> int:
     """Count the threads that a job may use."""
     if settings.n_threads is None:
         limits = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
-        return max(1, min([cpu_count(), *(int(limit) for limit in limits if limit.isdecimal())]))
+        return max(1, min([_n_cores(), *(int(limit) for limit in limits if limit.isdecimal())]))
     if not isinstance(settings.n_threads, Real) or settings.n_threads < 1:
         raise ValueError(f"n_threads must be at least 1, or None for all cores, not {settings.n_threads!r}.")
     return int(settings.n_threads)
@@ -103,20 +106,41 @@ def report(stage: str) -> None:
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Map on the job's threads, in order, holding only a few results at a time.
 
-    Outside a job, which includes a job's own workers, it runs on the calling thread.
+    Outside a job, and within `function`, it runs on the calling thread.
     """
-    running = _current.get()
+    running, items = _current.get(), iter(items)
     if running is None:
         yield from map(function, items)
         return
-    pending: deque[Future[R]] = deque()
-    for item in items:
-        if running.n_threads == 1:
-            yield function(item)
-        else:
-            pending.append(running.pool.submit(function, item))
-            if len(pending) > 4 * running.n_threads:
-                yield pending.popleft().result()
-        running.line.update()
-    while pending:
-        yield pending.popleft().result()
+    while wave := list(islice(items, _WAVE_PER_THREAD * running.n_threads)):
+        yield from _share(running, function, wave)
+
+
+def _share(running: _Job, function: Callable[[T], R], items: list[T]) -> list[R]:
+    """Let each thread take the next item when it is free. A future for each item would cost a tenth more."""
+    waiting, results, errors = deque(enumerate(items)), {}, {}
+
+    def work(after_each: Callable[[], object] = lambda: None) -> None:
+        while not errors:
+            try:
+                i, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[i] = function(item)
+            except Exception as error:  # noqa: BLE001  # raised below
+                errors[i] = error
+            after_each()
+
+    token = _current.set(None)
+    try:
+        helpers = [running.pool.submit(work) for _ in range(min(running.n_threads, len(items)) - 1)]
+        work(running.line.update)
+        for helper in helpers:
+            helper.result()
+    finally:
+        waiting.clear()
+        _current.reset(token)
+    if errors:
+        raise errors[min(errors)]  # the one that a single thread would have met
+    return [results[i] for i in range(len(items))]

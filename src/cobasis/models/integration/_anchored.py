@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ..._matrix import Batches
-from ..._solve.neighbors import mutual, squared_distances
+from ..._solve.neighbors import mutual
 from ..._util.job import parallel_map, report
 from ._local import align_locally, evidence
 
@@ -64,7 +64,7 @@ def _step(
     """Find the factor and offset that take one batch its share of the way to the others."""
     own, others = cells[owner == batch], cells[owner != batch][:n_others]
     share = 1 - len(own) / len(cells)
-    rows, columns = mutual(squared_distances(own, others), _N_NEIGHBORS)
+    rows, columns = mutual(own, others, _N_NEIGHBORS)
     n_cells = min(len(np.unique(rows)), len(np.unique(columns)))
     own, others = own[rows].astype(np.float64), others[columns].astype(np.float64)
 

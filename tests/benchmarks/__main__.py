@@ -1,0 +1,26 @@
+"""Measure cobasis beside its peers, and print Markdown tables. Run it on an idle machine."""
+
+import argparse
+from pathlib import Path
+
+from . import quality, speed
+
+SUITES = {"inmf": speed.inmf, "pipeline": speed.pipeline, "scaling": speed.scaling, "startup": speed.startup}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
+    parser.add_argument(
+        "files",
+        nargs="+",
+        type=Path,
+        help="h5ad files with obs['batch'] and obs['cell_type']. Speed is measured on the first, which must hold counts.",
+    )
+    parser.add_argument("--only", nargs="+", choices=[*SUITES, "quality"], default=[*SUITES, "quality"])
+    args = parser.parse_args()
+    for name in args.only:
+        rows = quality.table(args.files) if name == "quality" else SUITES[name](args.files[0])
+        print(f"\n## {name}\n")
+        for i, row in enumerate(rows):
+            if i == 0:
+                print("|", " | ".join(row), "|\n|" + "---|" * len(row))
+            print("|", " | ".join(map(str, row.values())), "|", flush=True)
