@@ -55,15 +55,8 @@ def _parse(file: IO[str], text_column: str | None) -> AnnData:
     matrix = csr_matrix((np.concatenate(entries), np.concatenate(columns), indptr), (len(texts), len(names)))
 
     obs = pd.DataFrame(texts, columns=[header[i] for i in text_columns])
-    _refuse_misread(obs, numbers, text_column)
-    labels = make_index_unique(pd.Index(obs.iloc[:, 0].tolist()))
-    corner, obs = header[0], obs.iloc[:, 1:].set_axis(labels)
-    obs = obs.mask(obs.isin(["", "NA"]))
-    return AnnData(
-        matrix,
-        obs=obs.rename_axis(corner or None),
-        var=pd.DataFrame(index=make_index_unique(pd.Index(list(names)))),
-    )
+    var = pd.DataFrame(index=make_index_unique(pd.Index(list(names))))
+    return AnnData(matrix, obs=_labelled(obs, text_column), var=var)
 
 
 def _header_and_rows(file: IO[str]) -> tuple[str, list[str], Iterator[tuple[int, list[str]]]]:
@@ -147,12 +140,25 @@ class _Numbers:
             raise ValueError(f"line {line}, column {name!r}, has {cell!r} where a plain number should be.") from None
 
 
-def _refuse_misread(text: pd.DataFrame, numbers: _Numbers, text_column: str | None) -> None:
+def _labelled(text: pd.DataFrame, text_column: str | None) -> pd.DataFrame:
+    """Index the text columns by the row labels, refusing signs that numbers were taken for text."""
     for name, column in text.iloc[:, 1:].items():
-        if name != text_column and column[column != ""].map(numbers.is_number).mean() > 0.5:
+        if name != text_column and column[column != ""].map(_Numbers.is_number).mean() > 0.5:
             raise ValueError(
                 f"column {name!r} is mostly numbers, but starts with {column.iloc[0]!r}. Correct that cell."
             )
-    last = text.iloc[-1, 0]
-    if re.fullmatch(r"(grand )?(total|sum)s?:?", last.lower()):
-        raise ValueError(f"its last line, {last!r}, is a total. Delete that line.")
+    # R and pandas write row numbers in front of a column of names.
+    numbered = any(list(text.iloc[:, 0]) == [str(start + i) for i in range(len(text))] for start in (0, 1))
+    if numbered and text.shape[1] > 1 and text.columns[1] != text_column and text.iloc[:, 1].is_unique:
+        text = text.iloc[:, 1:]
+
+    corner, labels = text.columns[0], text.iloc[:, 0]
+    if (labels == "").any():
+        raise ValueError(f"row {(labels == '').argmax() + 1} below the header has no label in its first column.")
+    is_data = labels.map(_Numbers.is_number).all() and not (labels.is_unique and labels.str.isdecimal().all())
+    if corner == text_column or (corner and is_data):
+        raise ValueError(f"its first column, {corner!r}, holds data. Put a column of cell or gene names before it.")
+    if re.fullmatch(r"(grand )?(total|sum)s?:?", labels.iloc[-1].lower()):
+        raise ValueError(f"its last line, {labels.iloc[-1]!r}, is a total. Delete that line.")
+    rest = text.iloc[:, 1:].set_axis(make_index_unique(pd.Index(labels.tolist()))).rename_axis(corner or None)
+    return rest.mask(rest.isin(["", "NA"]))
