@@ -13,7 +13,7 @@ if __name__ == "__main__":
         "files",
         nargs="+",
         type=Path,
-        help="h5ad files with obs['batch'] and obs['cell_type']. Speed is measured on the first, which must hold counts.",
+        help="h5ad files with obs['batch'] and obs['cell_type']. Speed uses the first, which must be counts.",
     )
     parser.add_argument("--only", nargs="+", choices=[*SUITES, "quality"], default=[*SUITES, "quality"])
     args = parser.parse_args()

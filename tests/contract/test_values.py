@@ -72,6 +72,28 @@ def test_fractional_counts_are_counts(counts_case, adata, fractional):
     assert adata.uns[counts_case.name]["values"] == "counts"
 
 
+@pytest.mark.parametrize(
+    "logged",
+    [
+        lambda x: np.log2(1 + x // 3),
+        lambda x: np.log2(1 + x / x.sum(axis=1, keepdims=True) * 1e6),
+        lambda x: 20.5 + np.log2(1 + x),
+    ],
+    ids=["unnormalised", "per_million", "intensities"],
+)
+def test_other_logarithms_are_recognised(counts_case, adata, logged):
+    adata = anndata.AnnData(logged(adata.X.toarray()), obs=adata.obs)
+    counts_case.run(adata)
+    assert adata.uns[counts_case.name]["values"] == "log"
+
+
+def test_counts_beside_log_values_are_refused(counts_case, adata):
+    batches = {"raw": adata[:100].copy(), "done": adata[100:].copy()}
+    batches["done"].X = log_normalized(batches["done"].X)
+    with pytest.raises(ValueError, match="'raw' holds counts, but batch 'done' seems to hold log values"):
+        counts_case.run(batches, batch_key=None)
+
+
 def test_scaled_values(counts_case, adata):
     logged = log_normalized(adata.X).toarray()
     adata.layers["scaled"] = (logged - logged.mean(axis=0)) / logged.std(axis=0)

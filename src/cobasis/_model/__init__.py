@@ -1,6 +1,6 @@
 """What a method declares, and what it is given."""
 
-from .block import Block, ValueKind, ValuesOption
+from .block import Block
 from .counts_method import CountsMethod
 from .fields import Output, Parameter, fitted, outputs, param, parameters
 from .method import Method, Spec
@@ -12,8 +12,6 @@ __all__ = [
     "Output",
     "Parameter",
     "Spec",
-    "ValueKind",
-    "ValuesOption",
     "fitted",
     "outputs",
     "param",

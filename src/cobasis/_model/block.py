@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,21 +10,7 @@ import pandas as pd
 from .._matrix import Batches, Chunk, Matrix, Source, ops
 from .._util.job import report
 from .._util.messages import listing
-
-ValueKind = Literal["counts", "log", "as_is"]
-ValuesOption = Literal["auto", "counts", "log", "as_is"]
-
-#: Just above log2 of a million, the most that any usual normalisation gives.
-_LARGEST_LOG = 20.0
-
-
-class Survey(NamedTuple):
-    """What one pass over a matrix found."""
-
-    column_low: np.ndarray
-    column_high: np.ndarray
-    mostly_whole: bool
-    equal_totals: bool
+from .survey import ChunkSurvey, Survey, ValueKind, ValuesOption, survey_chunk
 
 
 @dataclass(frozen=True)
@@ -63,23 +49,22 @@ class Block:
     def survey(self) -> Survey:
         """Read the matrix once, refusing entries that are not finite."""
         report("checking the input")
-        low, high, whole, nonzero, least, most = zip(*self.matrix.visit(self._survey_chunk), strict=True)
-        return Survey(
-            np.min(low, axis=0),
-            np.max(high, axis=0),
-            mostly_whole=2 * sum(whole) >= sum(nonzero),
-            equal_totals=max(most) <= 1.001 * min(least),
-        )
+        return Survey(list(self.matrix.visit(self._survey_chunk)))
+
+    @cached_property
+    def column_range(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each feature's least and greatest value."""
+        return self.survey.column_range()
 
     @property
     def varying(self) -> np.ndarray:
         """Which features are not constant. The others take no part in a fit."""
-        return self.survey.column_low < self.survey.column_high
+        return np.less(*self.column_range)
 
     @property
     def signed(self) -> bool:
         """Whether any feature that varies has a negative value."""
-        return bool((self.survey.column_low[self.varying] < 0).any())
+        return bool((self.column_range[0][self.varying] < 0).any())
 
     def selected(self) -> np.ndarray:
         """Give the positions of the features that vary, within the user's mask if there is one."""
@@ -100,23 +85,20 @@ class Block:
             return declared
         if self.signed:
             return "as_is"
-        large = self.survey.column_high[self.varying].max(initial=0) > _LARGEST_LOG
-        return "counts" if large or self.survey.mostly_whole or self.survey.equal_totals else "log"
+        batches = {label: self.survey.of_batch(i) for i, label in enumerate(self.matrix.batches.labels)}
+        if whole := [label for label, survey in batches.items() if survey.all_whole()]:
+            for label, survey in batches.items():
+                if not survey.looks_like_counts(self.varying):
+                    raise ValueError(
+                        f"Batch {whole[0]!r} holds counts, but batch {label!r} seems to hold log values. "
+                        "Give every batch in one form, or say which it is with values=."
+                    )
+        return "counts" if self.survey.looks_like_counts(self.varying) else "log"
 
-    def _survey_chunk(self, chunk: Chunk) -> tuple:
-        entries = ops.stored(chunk.values)
-        n_nonzero = n_whole = entries.size
-        least, most = np.inf, 0.0
-        if entries.dtype.kind == "f":
-            if not np.isfinite(entries).all():
-                raise self._not_finite(chunk)
-            n_fractional = int(np.count_nonzero(entries != np.rint(entries)))
-            n_nonzero = int(np.count_nonzero(entries != 0))
-            n_whole = n_nonzero - n_fractional
-            if n_fractional:
-                totals = ops.row_totals(chunk.values)
-                least, most = totals.min(where=totals > 0, initial=np.inf), totals.max()
-        return *ops.column_range(chunk.values), n_whole, n_nonzero, least, most
+    def _survey_chunk(self, chunk: Chunk) -> ChunkSurvey:
+        if chunk.values.dtype.kind == "f" and not np.isfinite(ops.stored(chunk.values)).all():
+            raise self._not_finite(chunk)
+        return survey_chunk(chunk)
 
     def _not_finite(self, chunk: Chunk) -> ValueError:
         entries = ops.stored(chunk.values)

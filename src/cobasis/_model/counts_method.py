@@ -3,9 +3,10 @@
 import numpy as np
 
 from .._util.messages import warn
-from .block import Block, ValueKind, ValuesOption
+from .block import Block
 from .fields import fitted, param
 from .method import Method
+from .survey import ValueKind, ValuesOption
 
 
 class CountsMethod(Method):
@@ -23,7 +24,7 @@ class CountsMethod(Method):
     empty_: np.ndarray = fitted("True for cells that gave the factors nothing to go on.", "obs", suffix="_empty")
 
     def _inspect(self, block: Block) -> None:
-        self.values_, self.counted_, self.features_ = block.kind(self.values), block.varying, block.selected()
+        self.features_, self.counted_, self.values_ = block.selected(), block.varying, block.kind(self.values)
 
     def _check_size(self, n_comps: int, n_samples: int) -> None:
         for count, what, remedy in (

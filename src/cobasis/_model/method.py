@@ -107,7 +107,7 @@ class Method(_Declared):
         if block.signed and self.spec.nonnegative:
             raise ValueError(
                 f"{self.spec.name} needs values that are not negative, but {block.name} goes down to "
-                f"{block.survey.column_low.min():.3g}, as scaled data does. Pass layer= with counts or log values."
+                f"{block.column_range[0].min():.3g}, as scaled data does. Pass layer= with counts or log values."
             )
 
     def _new_samples(self, X: Any, batch: Any) -> Block:

@@ -65,7 +65,7 @@ class Integrate(CountsMethod):
         if self.values_ == "as_is":
             self._check_size(self.n_comps or 1, block.matrix.shape[0])
             self.ceilings_, self.scales_ = (
-                block.survey.column_high[self.features_],
+                block.column_range[1][self.features_],
                 np.ones(len(self.features_)),
             )
             return block.matrix.astype(np.float64).columns(self.features_).persist()
