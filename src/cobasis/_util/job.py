@@ -118,7 +118,7 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 def _share(running: _Job, function: Callable[[T], R], items: list[T]) -> list[R]:
     """Let each thread take the next item when it is free. A future for each item would cost a tenth more."""
-    waiting, results, errors = deque(enumerate(items)), {}, {}
+    waiting, results, errors = deque(enumerate(items)), dict[int, R](), dict[int, Exception]()
 
     def work(after_each: Callable[[], object] = lambda: None) -> None:
         while not errors:
