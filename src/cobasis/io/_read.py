@@ -62,8 +62,7 @@ def _read_one(path: Path, batch_key: str | None) -> AnnData | MuData:
     suffix = _suffix(path)
     try:
         if is_zarr(path):
-            is_mudata = "mod" in zarr.open_group(path, mode="r")
-            return mudata.read_zarr(path) if is_mudata else anndata.read_zarr(path)
+            return _read_zarr(path)
         if path.is_dir():
             return read_10x_folder(path)
         if suffix in _TABLES:
@@ -79,6 +78,18 @@ def _read_one(path: Path, batch_key: str | None) -> AnnData | MuData:
     raise ValueError(
         f"Cannot tell the format of {str(path)!r}. Give .h5ad, .h5mu, .zarr, .h5, .csv, .tsv or a 10x folder."
     )
+
+
+def _read_zarr(path: Path) -> AnnData | MuData:
+    store = zarr.open_group(path, mode="r")
+    if "mod" not in store:
+        return anndata.read_zarr(path)
+    data = mudata.read_zarr(path)
+    if data.axis == store.attrs.get("axis", 0):
+        return data
+    # mudata 0.3 writes the axis but does not read it back.
+    slots = {name: anndata.io.read_elem(store[name]) for name in store if name != "mod"}
+    return MuData(dict(data.mod), axis=store.attrs["axis"], **slots)
 
 
 def is_zarr(path: Path) -> bool:
