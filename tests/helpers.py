@@ -5,6 +5,9 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
@@ -42,6 +45,21 @@ def assert_close(actual, expected, share=2e-3):
     """Compare arrays to a share of the largest entry. Single precision and iteration cost digits."""
     actual, expected = np.asarray(actual), np.asarray(expected)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=share * np.abs(expected).max())
+
+
+def assert_same_model(actual, expected):
+    assert type(actual) is type(expected)
+    assert_same(vars(actual), vars(expected))
+
+
+def assert_same(actual, expected):
+    assert type(actual) is type(expected)
+    if isinstance(expected, dict):
+        assert list(actual) == list(expected)
+        for key, value in expected.items():
+            assert_same(actual[key], value)
+    else:
+        pd.testing.assert_series_equal(pd.Series(np.ravel(actual)), pd.Series(np.ravel(expected)), check_exact=True)
 
 
 def same_neighbours(embedding, labels, k=15):
@@ -98,12 +116,58 @@ class Case:
         else:
             adata.obsm["X_raw"] = values
 
+    def example(self):
+        return example()
+
     @property
     def expected(self):
         """The scores on the example as it is."""
-        return _expected(self.method).copy()
+        return _expected(type(self), self.method).copy()
+
+
+class ViewCase(Case):
+    """Fits modality 'a' of the example, with 'b' as a second block or as the response if the method takes one."""
+
+    params = property(lambda self: {"n_comps": 2})
+
+    @property
+    def x(self):
+        return ["a"] if self.method.spec.n_views[1] == 1 or self.y else ["a", "b"]
+
+    @property
+    def y(self):
+        return "b" if self.method.spec.response in ("values", "optional") else None
+
+    @property
+    def options(self):
+        response = {"y": "b"} if self.y else {"target": "kind"} if self.method.spec.response else {}
+        return {"x": self.x} | response | self.params
+
+    def example(self):
+        return views_example()
+
+    def arrays(self, data):
+        """What the estimator's `fit` takes."""
+        return cb.models.Blocks({name: data[name].X for name in self.x}), data["b"].X if self.y else data.obs["kind"]
+
+
+def views_example(n=90, widths=(12, 8, 5), seed=0, signal=1.0):
+    """Counts in three modalities that share two factors, which also set the classes."""
+    rng = np.random.default_rng(seed)
+    kinds = np.arange(n) % 3
+    factors = np.array([[2, 0], [-1, 1], [-1, -1]])[kinds] + rng.normal(0, 0.4, (n, 2))
+    obs = pd.DataFrame(
+        {"kind": pd.Categorical.from_codes(kinds, ["CD4/CD8", "1", "Müller"])}, [f"s{i}" for i in range(n)]
+    )
+    pieces = {}
+    for name, p in zip("abcdef", widths, strict=False):
+        counts = rng.poisson(np.exp(1 + 0.4 * signal * factors @ rng.normal(size=(2, p)))).astype(float)
+        pieces[name] = AnnData(counts, obs[[]], pd.DataFrame(index=[f"{name}{j}" for j in range(p)]))
+    data = MuData(pieces)
+    data.obs["kind"] = obs["kind"]
+    return data
 
 
 @cache
-def _expected(method):
-    return Case(method).fit(example())
+def _expected(kind, method):
+    return kind(method).fit(kind(method).example())

@@ -10,36 +10,39 @@ import pytest
 
 import cobasis as cb
 from cobasis._codegen import generated_files
-from cobasis._model import Method, Spec, fitted, param
+from cobasis._model import BatchMethod, Spec, fitted, param
 from cobasis.cli import main
 from cobasis.tl._factory import make_function
 from helpers import METHODS, ROOT, assert_close
 
 
-def test_signature_and_docstring(case):
-    first, *rest = inspect.signature(case.function).parameters.values()
+def test_signature_and_docstring(any_case):
+    first, *rest = inspect.signature(any_case.function).parameters.values()
     assert first.name == "data"
     assert {p.kind for p in rest} == {inspect.Parameter.KEYWORD_ONLY}
     defaults = {p.name: p.default for p in rest}
-    assert defaults.items() >= (case.method().get_params() | {"rng": 0, "copy": False, "key_added": None}).items()
-    assert all(f"\n{name}\n    " in case.function.__doc__ for name in defaults)
-    assert f"obsm['X_{case.name}']" in case.function.__doc__
-    assert pickle.loads(pickle.dumps(case.function)) is case.function
-    assert getattr(cb.models, case.method.__name__) is case.method
+    assert defaults.items() >= (any_case.method().get_params() | {"rng": 0, "copy": False, "key_added": None}).items()
+    assert all(f"\n{name}\n    " in any_case.function.__doc__ for name in defaults)
+    assert f"obsm['X_{any_case.name}']" in any_case.function.__doc__
+    assert pickle.loads(pickle.dumps(any_case.function)) is any_case.function
+    assert getattr(cb.models, any_case.method.__name__) is any_case.method
 
 
-def test_command_matches_function(case, adata, tmp_path):
-    adata.write_h5ad(tmp_path / "in.h5ad")
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in case.options.items()]
-    assert main([case.name, str(tmp_path / "in.h5ad"), *flags, "-o", str(tmp_path / "out.h5ad")]) == 0
-    assert_close(case.scores(cb.io.read(tmp_path / "out.h5ad")), case.expected, 0)
+def test_command_matches_function(any_case, tmp_path):
+    data = any_case.example()
+    cb.io.write(data, tmp_path / "in.zarr")
+    flags = [
+        f"--{name.replace('_', '-')}={','.join(map(str, np.ravel(value)))}" for name, value in any_case.options.items()
+    ]
+    assert main([any_case.name, str(tmp_path / "in.zarr"), *flags, "-o", str(tmp_path / "out.zarr")]) == 0
+    assert_close(any_case.scores(cb.io.read(tmp_path / "out.zarr")), any_case.expected, 0)
 
 
-def test_command_help(case, capsys):
+def test_command_help(any_case, capsys):
     with pytest.raises(SystemExit, match="0"):
-        main([case.name, "--help"])
+        main([any_case.name, "--help"])
     shown = capsys.readouterr().out
-    assert all(f"--{name.replace('_', '-')}" in shown for name in [*case.options, "rng", "n_threads"])
+    assert all(f"--{name.replace('_', '-')}" in shown for name in [*any_case.options, "rng", "n_threads"])
 
 
 @pytest.mark.parametrize(("path", "text"), generated_files().items(), ids=map(str, generated_files()))
@@ -47,7 +50,7 @@ def test_generated_files_are_current(path, text):
     assert (ROOT / path).read_text(encoding="utf-8") == text, "Run `make generate`."
 
 
-class Totals(Method):
+class Totals(BatchMethod):
     """Sum each sample."""
 
     spec = Spec("totals")

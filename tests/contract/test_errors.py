@@ -12,11 +12,10 @@ from helpers import dense
 
 
 def refused(case, adata, error, match, **options):
-    before = adata.copy()
+    before = {slot: list(getattr(adata, slot)) for slot in ("obs", "obsm", "varm", "uns")}
     with pytest.raises(error, match=match):
         case.run(adata, **options)
-    for slot in ("obs", "obsm", "varm", "uns"):
-        assert list(getattr(adata, slot)) == list(getattr(before, slot))
+    assert {slot: list(getattr(adata, slot)) for slot in before} == before
 
 
 @pytest.mark.parametrize("storage", [np.array, sparse.csr_matrix])
@@ -87,7 +86,8 @@ def test_nothing_to_fit(case, adata):
     refused(case, adata, ValueError, "varies between samples")
 
 
-def test_each_parameter_is_checked(case, adata):
+def test_each_parameter_is_checked(any_case):
+    case, adata = any_case, any_case.example()
     for name, default in case.method().get_params().items():
         wrong = [] if isinstance(default, str | bool | None) else ["many", np.nan]
         for value in [object(), *wrong, *([2.5, -1] if type(default) is int else [])]:

@@ -28,20 +28,22 @@ def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
-def test_global_random_state_is_neither_used_nor_changed(case, adata):
+def test_global_random_state_is_neither_used_nor_changed(any_case):
+    data = any_case.example()
     np.random.seed(123)  # noqa: NPY002
     before = np.random.get_state(), random.getstate()  # noqa: NPY002
-    np.testing.assert_array_equal(case.fit(adata), case.expected)
+    np.testing.assert_array_equal(any_case.fit(data), any_case.expected)
     np.testing.assert_equal((np.random.get_state(), random.getstate()), before)  # noqa: NPY002
 
 
 @pytest.mark.parametrize("n_threads", [1, 2, 5])
-def test_thread_limit_holds_and_changes_nothing(case, adata, on_read, n_threads):
-    expected, before, threads, blas = case.expected, blas_threads(), set(), set()
+def test_thread_limit_holds_and_changes_nothing(any_case, on_read, n_threads):
+    data = any_case.example()
+    expected, before, threads, blas = any_case.expected, blas_threads(), set(), set()
     on_read(lambda: threads.add(threading.get_ident()))
     with cb.settings.override(n_threads=n_threads), job.job("outer"):
         blas |= blas_threads()
-        np.testing.assert_array_equal(case.fit(adata), expected)
+        np.testing.assert_array_equal(any_case.fit(data), expected)
         blas |= blas_threads()
     assert 1 <= len(threads) <= n_threads
     assert blas <= {1}
@@ -56,14 +58,15 @@ def test_thread_limit_follows_the_environment(monkeypatch):
 
 
 @pytest.mark.parametrize("n_threads", [1, 2])
-def test_ctrl_c_stops_the_job_and_writes_nothing(case, adata, on_read, n_threads):
+def test_ctrl_c_stops_the_job_and_writes_nothing(any_case, on_read, n_threads):
+    data = any_case.example()
     signals, before = [signal.SIGINT], blas_threads()
     on_read(lambda: signals and signal.raise_signal(signals.pop()))
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with cb.settings.override(n_threads=n_threads), pytest.raises(KeyboardInterrupt):
-        case.run(adata)
+        any_case.run(data)
     signal.signal(signal.SIGINT, handler)
-    assert not adata.uns
+    assert not data.uns
     for thread in threading.enumerate():
         if thread.name.startswith("cobasis"):
             thread.join(30)
@@ -74,9 +77,10 @@ def test_ctrl_c_stops_the_job_and_writes_nothing(case, adata, on_read, n_threads
 @pytest.mark.parametrize(
     ("quiet_seconds", "progress", "shown"), [(0, True, True), (0, False, False), (99, True, False)]
 )
-def test_only_long_jobs_show_progress(case, adata, capsys, monkeypatch, quiet_seconds, progress, shown):
+def test_only_long_jobs_show_progress(any_case, capsys, monkeypatch, quiet_seconds, progress, shown):
+    data = any_case.example()
     monkeypatch.setattr(job, "QUIET_SECONDS", quiet_seconds)
     with cb.settings.override(progress=progress):
-        case.run(adata)
+        any_case.run(data)
     out, err = capsys.readouterr()
-    assert (out, case.name in err) == ("", shown)
+    assert (out, any_case.name in err) == ("", shown)

@@ -8,19 +8,9 @@ from mudata import MuData
 from sklearn.base import clone
 
 import cobasis as cb
-from helpers import DATA, Case, assert_close
+from helpers import DATA, assert_close, assert_same_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
-
-
-def assert_same_model(actual, expected):
-    assert type(actual) is type(expected)
-    assert vars(actual).keys() == vars(expected).keys()
-    for name, value in vars(expected).items():
-        assert type(getattr(actual, name)) is type(value), name
-        pd.testing.assert_series_equal(
-            pd.Series(np.ravel(getattr(actual, name))), pd.Series(np.ravel(value)), check_exact=True
-        )
 
 
 @pytest.mark.parametrize("layout", ["h5ad", "zarr", "views.h5mu", "views.zarr", "batches.h5mu", "batches.zarr"])
@@ -79,12 +69,14 @@ def test_unknown_key_and_newer_format(case, adata):
         cb.get.model(adata, case.name)
 
 
-@pytest.mark.parametrize("path", sorted((DATA / "formats").glob("*.h5ad")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted((DATA / "formats").iterdir()), ids=lambda path: path.name)
 def test_every_released_format_opens(path):
-    adata = anndata.read_h5ad(path)
-    assert adata.uns
-    for key, record in adata.uns.items():
-        model = cb.get.model(adata, key)
+    data = cb.io.read(path)
+    assert data.uns
+    for key, record in data.uns.items():
+        model = cb.get.model(data, key)
         assert {name + "_" for name in record["slots"]} <= {k for k, value in vars(model).items() if value is not None}
-        if hasattr(model, "transform"):
-            assert_close(model.transform(Case(type(model)).input(adata), batch=adata.obs["batch"]), model.scores_)
+        if isinstance(data, MuData):
+            assert_close(model.transform({name: data[name].X for name in model.blocks_}), model.scores_)
+        elif hasattr(model, "transform"):
+            assert_close(model.transform(data.X, batch=data.obs["batch"]), model.scores_)

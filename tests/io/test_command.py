@@ -10,7 +10,8 @@ import pytest
 
 import cobasis as cb
 from cobasis.cli import main
-from helpers import Case, assert_close
+from helpers import Case, assert_close, views_example
+from mixomics import assert_same_up_to_sign
 
 EXPECTED = Case(cb.models.Integrate)
 
@@ -130,3 +131,17 @@ def test_replacing_a_file_keeps_its_permissions_and_links(adata):
     assert Path("link.h5ad").is_symlink()
     assert Path("private.h5ad").stat().st_mode & 0o777 == 0o600
     np.testing.assert_array_equal(cb.io.read("private.h5ad").X.toarray(), adata.X.toarray())
+
+
+def test_tables_of_several_omics_are_views():
+    data = views_example()
+    data["a"].to_df().assign(kind=data.obs["kind"]).to_csv("rna.csv")
+    data["b"].to_df()[::-1].T.rename_axis("feature").to_csv("protein.tsv", sep="\t")
+    assert (
+        main(["diablo", "rna.csv", "protein.tsv", "--target", "kind", "--keep", "rna=5,3;protein=4", "-o", "out.h5mu"])
+        == 0
+    )
+    expected = cb.models.DIABLO(keep={"a": [5, 3], "b": 4}).fit({name: data[name].X for name in "ab"}, data.obs["kind"])
+    out = cb.io.read("out.h5mu")
+    assert_same_up_to_sign(out["rna"].varm["diablo"], expected.loadings_["a"])
+    assert_same_up_to_sign(out["protein"][data.obs_names].obsm["X_diablo"], expected.block_scores_["b"])

@@ -84,11 +84,11 @@ def test_other_encodings_are_named(tmp_path):
     ],
 )
 def test_labels_tell_where_the_genes_are(tmp_path, text):
-    np.testing.assert_array_equal(table(tmp_path, text, batch_key="run").X.toarray(), [[1, 3], [2, 4]])
+    np.testing.assert_array_equal(table(tmp_path, text, obs_columns=["run"]).X.toarray(), [[1, 3], [2, 4]])
 
 
 def test_text_columns_and_missing_entries(tmp_path):
-    adata = table(tmp_path, "cell,run,type,A,A\nx,01,T,1,NA\ny,,B,,2\n", batch_key="run")
+    adata = table(tmp_path, "cell,run,type,A,A\nx,01,T,1,NA\ny,,B,,2\n", obs_columns=["run"])
     assert adata.obs.fillna("?").to_dict("list") == {"run": ["01", "?"], "type": ["T", "B"]}
     assert list(adata.var_names) == ["A", "A-1"]
     np.testing.assert_array_equal(adata.X.toarray(), [[1, np.nan], [np.nan, 2]])

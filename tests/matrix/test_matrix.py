@@ -46,7 +46,7 @@ def test_selection(drawn):
     rows, columns = (rng.permutation(n)[: rng.integers(1, n + 1)] for n in array.shape)
     taken = matrix.columns(columns).take(rows)
     close(taken.to_dense(), array[np.ix_(rows, columns)])
-    close(taken.batches.codes, matrix.batches.codes[rows])
+    assert list(taken.batches.labels[taken.batches.codes]) == list(matrix.batches.labels[matrix.batches.codes[rows]])
 
 
 @given(matrices())

@@ -1,14 +1,17 @@
 """Files that are generated from the methods' declarations and committed. Run ``make generate``."""
 
-import inspect
-import re
 import textwrap
 from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import numpy as np
+import pandas as pd
 
 from .. import tl
 from .._container import arguments
 from .._container.arguments import REQUIRED
-from .._model import Method, Parameter, outputs
+from .._model import Method, outputs
 from ..models import METHODS
 
 _NOTICE = "Generated from the methods' declarations by `make generate`. Do not edit."
@@ -18,9 +21,11 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, TypeVar
 
 import numpy
+import pandas
 from numpy.random import Generator
 
 from .._container import Container
+from ._project import project as project
 
 _Data = TypeVar("_Data", bound=Container)
 """
@@ -36,16 +41,24 @@ def generated_files() -> dict[Path, str]:
     }
 
 
-def _annotation(parameter: Parameter) -> str:
-    text = inspect.formatannotation(parameter.type)
-    return re.sub(r"collections\.abc\.|typing\.|numpy\.random\.(_generator\.)?", "", text)
+def _annotation(annotation: Any) -> str:
+    """Write a type the same way on every Python, without its bounds."""
+    origin, args = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _annotation(args[0])
+    if origin in (Union, UnionType):
+        return " | ".join(map(_annotation, args))
+    if origin is not None:
+        return f"{origin.__name__}[{', '.join(map(repr if origin is Literal else _annotation, args))}]"
+    package = {np.ndarray: "numpy.", pd.DataFrame: "pandas."}.get(annotation, "")
+    return "None" if annotation is NoneType else package + annotation.__name__
 
 
 def _stub(method: type[Method]) -> str:
     name = method.spec.name
     lines = [f"def {name}(", "    data: _Data,", "    *,"]
     for p in arguments(method):
-        lines.append(f"    {p.name}: {_annotation(p)}{'' if p.default is REQUIRED else f' = {p.default!r}'},")
+        lines.append(f"    {p.name}: {_annotation(p.type)}{'' if p.default is REQUIRED else f' = {p.default!r}'},")
     docstring = textwrap.indent(f'"""{getattr(tl, name).__doc__}"""', "    ")
     return "\n".join([*lines, ") -> _Data | None:", docstring, ""])
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from inspect import Parameter as _Signature
+from typing import Any
 
 import numpy as np
 
-from .._model import Method, Parameter, parameters
+from .._model import Method, Parameter, Spec, parameters
+from .._util.messages import UnknownName, listing
 
 REQUIRED = _Signature.empty
 
-BATCH_KEY = Parameter(
+_BATCH_KEY = Parameter(
     "batch_key",
     str | None,
     None,
@@ -17,23 +19,27 @@ BATCH_KEY = Parameter(
     "of a MuData with axis=1, are the batches.",
 )
 _MODALITY = Parameter(
-    "modality",
-    str | None,
-    None,
-    "The modality to use, in a MuData with axis=0. By default the only one, or 'rna'.",
+    "modality", str | None, None, "The modality to use, in a MuData with axis=0. By default the only one, or 'rna'."
 )
-_INPUTS = {
-    "features": [
-        Parameter("layer", str | Mapping[str, str | None] | None, None, "The layer to read instead of X."),
-        Parameter(
-            "mask_var",
-            str | Sequence[str] | Sequence[bool] | np.ndarray | Mapping[str, object] | None,
-            "auto",
-            "The features to use: a column of `var`, a mask, a list of names, or None for all. 'auto' takes "
-            "`var['highly_variable']` if it is there, and otherwise lets the method select.",
-        ),
+_LAYER = Parameter(
+    "layer", str | Mapping[str, str | None] | None, None, "The layer to read instead of X, or a dict by modality."
+)
+_MASK_VAR = Parameter(
+    "mask_var",
+    str | Sequence[str] | Sequence[bool] | np.ndarray | Mapping[str, object] | None,
+    "auto",
+    "The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict by modality. "
+    "'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it to the method.",
+)
+_USE_REP = Parameter("use_rep", str, REQUIRED, "The entry of `obsm` to read.")
+_X = Parameter("x", str | list[str] | None, None, "The modality or modalities to fit. By default all but the response.")
+_RESPONSES = {
+    None: [],
+    "classes": [Parameter("target", str, REQUIRED, "The column of `obs` that holds the classes.")],
+    "values": [
+        Parameter("y", str | None, None, "The modality to predict."),
+        Parameter("target", str | list[str] | None, None, "Columns of `obs` to predict, instead of `y`."),
     ],
-    "embedding": [Parameter("use_rep", str, REQUIRED, "The entry of `obsm` to read.")],
 }
 KEY_ADDED = Parameter(
     "key_added", str | None, None, "The key for the results, in every slot. By default the method's name."
@@ -43,4 +49,27 @@ COPY = Parameter("copy", bool, False, "Write to a copy and return it, instead of
 
 def arguments(method: type[Method]) -> list[Parameter]:
     """List the keyword arguments of a method's function, in order."""
-    return [BATCH_KEY, *_INPUTS[method.spec.reads], _MODALITY, *parameters(method), KEY_ADDED, COPY]
+    return [*_inputs(method.spec), *parameters(method), KEY_ADDED, COPY]
+
+
+def bound(method: type[Method], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Give a value for each of a method's arguments, from those that were given and the defaults."""
+    options = {p.name: p.default for p in arguments(method)}
+    for unknown in given.keys() - options.keys():
+        raise TypeError(str(UnknownName(unknown, f"the arguments of {method.spec.name}", options)))
+    options |= given
+    if missing := [name for name, value in options.items() if value is REQUIRED]:
+        raise TypeError(f"{method.spec.name} needs the argument {listing(missing)}.")
+    return options
+
+
+def named_inputs(method: type[Method], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Check the arguments that name what to read."""
+    return {p.name: p.checked(options[p.name]) for p in _inputs(method.spec) if p is not _MASK_VAR}
+
+
+def _inputs(spec: Spec) -> list[Parameter]:
+    if spec.reads == "views":
+        response = _RESPONSES["values" if spec.response == "optional" else spec.response]
+        return [_X, *response, *([_BATCH_KEY] if spec.batched else []), _LAYER, _MASK_VAR]
+    return [_BATCH_KEY, *([_USE_REP] if spec.reads == "embedding" else [_LAYER, _MASK_VAR]), _MODALITY]

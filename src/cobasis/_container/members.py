@@ -1,6 +1,6 @@
 """Taking a container apart into the AnnData objects that a method reads."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -67,11 +67,8 @@ class Members:
         if key in piece.obs.columns:
             return pd.Series(np.asarray(piece.obs[key])) if not isinstance(piece.obs, pd.DataFrame) else piece.obs[key]
         others = [] if parent is None or self.are_batches else list(parent.mod.values())
-        if holders := [other.obs[key] for other in others if key in other.obs]:
-            labels = pd.concat(holders).dropna()
-            return labels[~labels.index.duplicated()].reindex(piece.obs_names)
-        known = [column for table in (piece, parent, *others) if table is not None for column in table.obs.columns]
-        raise UnknownName(key, self.describe("obs", name), dict.fromkeys(known))
+        known = [*piece.obs.columns, *(() if parent is None else parent.obs.columns)]
+        return column_by_name(key, others, piece.obs_names, self.describe("obs", name), known)
 
     def shared_features(self) -> tuple[pd.Index, dict[str, np.ndarray]]:
         """Find the features that all pieces have, and their positions in each."""
@@ -92,6 +89,22 @@ class Members:
                 )
             shared = shared[shared.isin(own)]
         return shared, {name: own.get_indexer(shared) for name, own in names.items()}
+
+
+def column_by_name(
+    key: str, pieces: Iterable[AnnData], samples: pd.Index, place: str, known: Iterable[str] = ()
+) -> pd.Series:
+    """Collect a column from the modalities that have it. `known` adds to the names that an error suggests."""
+    tables = [piece.obs for piece in pieces]
+    if not (columns := [table[key] for table in tables if key in table.columns]):
+        raise UnknownName(key, place, dict.fromkeys([*known, *(name for table in tables for name in table.columns)]))
+    labels = pd.concat(columns).dropna()
+    first = labels[~labels.index.duplicated()]
+    if len(differing := labels.index[labels.to_numpy(object) != first.reindex(labels.index).to_numpy(object)]):
+        raise ValueError(
+            f"The modalities disagree on obs[{key!r}] for {listing(differing.unique())}. Set it on the MuData."
+        )
+    return first.reindex(samples)
 
 
 def parent_rows(parent: MuData, name: str) -> np.ndarray:
@@ -119,6 +132,7 @@ def copied(data: Container) -> Container:
         return data.to_memory(copy=True) if data.isbacked else data.copy()
     if isinstance(data, MuData):
         return data.copy()
+    Members.of(data, None, None)  # which refuses anything but a dict of AnnData
     return {name: copied(piece) for name, piece in data.items()}
 
 

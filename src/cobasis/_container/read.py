@@ -22,18 +22,23 @@ class Site:
     """An object that receives results.
 
     `rows` and `columns` give, for each of its samples and features, the position in the fit, or
-    -1 for one that took no part. Without `columns` it gets no loadings.
+    -1 for one that took no part. Without `columns` it gets no loadings. Of results by
+    block it gets those of `block`, and it gets the others only if it is `joint`.
     """
 
     data: AnnData | MuData
     rows: np.ndarray
     columns: np.ndarray | None
     holds_model: bool = True
+    block: str | None = None
+    joint: bool = True
 
 
-def read_features(members: Members, batch_key: str | None, layer: Any, mask_var: Any) -> tuple[Block, list[Site]]:
+def read_features(
+    members: Members, batch_key: str | None, layer: Any, mask_var: Any, need_batches: bool = True
+) -> tuple[Block, list[Site]]:
     """Read X or a layer, on the features that all pieces share."""
-    batches = _batches(members, batch_key)
+    batches = _batches(members, batch_key, need_batches)
     var_names, columns = members.shared_features()
     fewest = min(piece.n_vars for piece in members.pieces.values())
     if len(var_names) < fewest / 2:
@@ -42,17 +47,22 @@ def read_features(members: Members, batch_key: str | None, layer: Any, mask_var:
 
     sources, places = [], {}
     for name, key in members.option(layer, "layer", None).items():
-        piece, place = members.pieces[name], "X" if key is None else f"layer {key!r}"
-        if key is not None and key not in piece.layers:
-            raise UnknownName(key, members.describe("layers", name), piece.layers)
-        array = piece.X if key is None else piece.layers[key]
-        if array is None:
-            raise ValueError(f"There is no {members.describe('X', name)}. Pass layer= with the counts.")
-        where = members.describe(place, name)
-        sources.append(Source(in_memory(array, where), columns[name], where))
-        places[where] = piece.n_obs
+        array, place = stored_array(members, name, key)
+        sources.append(Source(array, columns[name], place))
+        places[place] = members.pieces[name].n_obs
     block = Block(Matrix.stack(sources, batches), places, mask, _obs_names(members), var_names)
     return block, _sites(members, var_names, columns)
+
+
+def stored_array(members: Members, name: str, layer: str | None) -> tuple[Any, str]:
+    """Get a piece's X or layer in memory, and what to call it in a message."""
+    piece, place = members.pieces[name], members.describe("X" if layer is None else f"layer {layer!r}", name)
+    if layer is not None and layer not in piece.layers:
+        raise UnknownName(layer, members.describe("layers", name), piece.layers)
+    array = piece.X if layer is None else piece.layers[layer]
+    if array is None:
+        raise ValueError(f"There is no {place}. Pass layer= with the data.")
+    return in_memory(array, place), place
 
 
 def read_embedding(members: Members, batch_key: str | None, use_rep: str) -> tuple[Block, list[Site]]:
@@ -79,7 +89,7 @@ def _obs_names(members: Members) -> pd.Index:
     return first.append(rest) if rest else first
 
 
-def _batches(members: Members, batch_key: str | None) -> Batches:
+def _batches(members: Members, batch_key: str | None, needed: bool = True) -> Batches:
     if batch_key is not None:
         first, *rest = (members.obs_column(batch_key, name) for name in members.pieces)
         labels = np.concatenate([column.to_numpy(object) for column in (first, *rest)]) if rest else first
@@ -88,6 +98,8 @@ def _batches(members: Members, batch_key: str | None) -> Batches:
         sizes = [piece.n_obs for piece in members.pieces.values()]
         return Batches(np.array(list(members.pieces), object), np.repeat(np.arange(len(sizes)), sizes))
     (piece,) = members.pieces.values()
+    if not needed:
+        return Batches.single(piece.n_obs)
     columns = listing(piece.obs.columns, 12) or "none"
     raise ValueError(f"Pass batch_key, the column of obs that names the batches. The columns are: {columns}.")
 

@@ -1,14 +1,16 @@
 """A fitted model as plain values in `uns`, which survive h5ad, h5mu and zarr without pickle."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from mudata import MuData
 
-from .._model import Method, outputs, parameters
+from .._model import Method, Output, outputs, parameters
 from .._util.messages import UnknownName
 from ..models import METHODS
 from .members import Container, Members
@@ -50,18 +52,27 @@ def restore(data: Container, key: str) -> Method:
     """Rebuild the estimator of a stored fit. Results per sample are those that `data` holds now."""
     record = stored_record(data, key)
     method = METHODS[record["method"]]
-    model = method(**{p.name: _decode(record["params"].get(p.name, p.default)) for p in parameters(method)})
+    model = method(**{p.name: decode(record["params"].get(p.name, p.default)) for p in parameters(method)}).checked()
     for output in outputs(method):
-        if output.slot in ("uns", "varm"):
-            value = _decode(record.get(output.name))
-        else:
-            slots, name = (
-                [getattr(holder, output.slot) for holder in _holders(data)],
-                record["slots"].get(output.name),
-            )
-            value = np.concatenate([slot[name] for slot in slots]) if all(name in slot for slot in slots) else None
+        in_record = output.slot in ("uns", "varm")
+        value = decode(record.get(output.name)) if in_record else _per_sample(data, key, output)
         setattr(model, output.name + "_", value)
     return model
+
+
+def _per_sample(data: Container, key: str, output: Output) -> Any:
+    """Collect a result from the slots that hold it: joined over batches, and as a dict if it is by block."""
+    holders = _holders(data)
+    if output.by_block and isinstance(data, MuData) and "block" not in data.uns[key]:
+        holders = list(data.mod.values())
+    found = defaultdict(list)
+    for holder in holders:
+        own = holder.uns.get(key, {})
+        name = own.get("slots", {}).get(output.name)
+        if name is not None and name in getattr(holder, output.slot):
+            found[own["block"] if output.by_block else None].append(getattr(holder, output.slot)[name])
+    joined = {block: np.concatenate(parts) for block, parts in found.items()}
+    return joined if output.by_block else joined.get(None)
 
 
 def _holders(data: Container) -> list[AnnData | MuData]:
@@ -73,12 +84,15 @@ def _encode(value: Any) -> Any:
     if isinstance(value, Mapping):
         values = {str(i): _encode(item) for i, item in enumerate(value.values())}
         return {"keys": np.array([str(key) for key in value], object), "values": values}
+    if isinstance(value, pd.DataFrame):
+        return value.rename(index=str, columns=str)
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
-def _decode(value: Any) -> Any:
+def decode(value: Any) -> Any:
+    """Undo the encoding of a stored value, and what the file formats did to its type."""
     if isinstance(value, Mapping):
-        return {str(key): _decode(value["values"][str(i)]) for i, key in enumerate(value["keys"])}
+        return {str(key): decode(value["values"][str(i)]) for i, key in enumerate(value["keys"])}
     if isinstance(value, np.ndarray) and value.ndim:
         return value.astype(object if value.dtype.kind in "OUT" else value.dtype)
     return value.item() if isinstance(value, np.generic | np.ndarray) else value

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._model import Method, parameters
-from .arguments import BATCH_KEY, COPY, KEY_ADDED
+from .arguments import COPY, KEY_ADDED, named_inputs
 from .members import Container, Members, copied
-from .read import read_embedding, read_features
+from .read import Site, read_embedding, read_features
+from .read_views import read_views
 from .record import model_record
 from .write import check_sites, write
 
@@ -14,25 +15,24 @@ from .write import check_sites, write
 def run(method: type[Method], data: Container, options: Mapping[str, Any]) -> Container | None:
     """Run a method, given a value for each of its `arguments`."""
     model = method(**{p.name: options[p.name] for p in parameters(method)}).checked()
-    batch_key, key_added, copy = (p.checked(options[p.name]) for p in (BATCH_KEY, KEY_ADDED, COPY))
-    members = Members.of(data, options["modality"], options.get("use_rep"))
-    if copy:
-        data = copied(data)
-        members = Members.of(data, options["modality"], options.get("use_rep"))
-
-    inputs = {
-        "batch_key": batch_key,
-        "modality": None if members.are_batches else next(iter(members.pieces)) or None,
-    }
-    if method.spec.reads == "embedding":
-        inputs["use_rep"] = options["use_rep"]
-        block, sites = read_embedding(members, batch_key, options["use_rep"])
-    else:
-        inputs["layer"] = options["layer"]
-        block, sites = read_features(members, batch_key, options["layer"], options["mask_var"])
-        inputs["mask_var"] = block.mask
-    check_sites(sites, method, key_added, batch_key)
-
-    model.fit_block(block)
+    key_added, copy = (p.checked(options[p.name]) for p in (KEY_ADDED, COPY))
+    data = copied(data) if copy else data
+    model_input, sites, inputs = _read(method, data, options)
+    check_sites(sites, method, key_added, inputs.get("batch_key"))
+    model.fit_input(model_input)
     write(sites, model, key_added, model_record(model, inputs))
     return data if copy else None
+
+
+def _read(method: type[Method], data: Container, options: Mapping[str, Any]) -> tuple[Any, list[Site], dict[str, Any]]:
+    """Give a method's input, where its results go, and the arguments that say what was read."""
+    inputs = named_inputs(method, options)
+    if method.spec.reads == "views":
+        views, sites, _ = read_views(data, method.spec, {**options, **inputs})
+        return views, sites, inputs
+    members = Members.of(data, inputs["modality"], inputs.get("use_rep"))
+    inputs["modality"] = None if members.are_batches else next(iter(members.pieces)) or None
+    if method.spec.reads == "embedding":
+        return *read_embedding(members, inputs["batch_key"], inputs["use_rep"]), inputs
+    block, sites = read_features(members, inputs["batch_key"], inputs["layer"], options["mask_var"])
+    return block, sites, inputs | {"mask_var": block.mask}

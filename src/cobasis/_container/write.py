@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 from mudata import MuData
 
 from .._model import Method, Output, outputs
@@ -18,35 +19,38 @@ def check_sites(sites: list[Site], method: type[Method], key_added: str | None, 
         raise ValueError(f"key_added={key_added!r} could not be saved to a file. Use a name without '/'.")
     if any(o.slot == "obs" and o.key(key_added, method.spec.name) == batch_key for o in outputs(method)):
         raise ValueError(f"The results would overwrite obs[{batch_key!r}]. Choose another key_added.")
-    for site in sites:
-        is_mudata = isinstance(site.data, MuData)
-        if is_mudata and (key_added or method.spec.name) in site.data.mod:
-            raise ValueError(f"The key {key_added or method.spec.name!r} names a modality. Choose another key_added.")
-        if site.data.is_view and (is_mudata or site.data.isbacked):
+    check_writable([site.data for site in sites], key_added or method.spec.name)
+
+
+def check_writable(holders: list[AnnData | MuData], key: str) -> None:
+    """Refuse objects that cannot take results under a key."""
+    for data in holders:
+        if isinstance(data, MuData) and key in data.mod:
+            raise ValueError(f"The key {key!r} names a modality. Choose another key_added.")
+        if data.is_view and (isinstance(data, MuData) or data.isbacked):
             raise ValueError("A view of a MuData or of a backed AnnData cannot take results. Pass copy=True.")
 
 
 def write(sites: list[Site], model: Method, key_added: str | None, record: Mapping[str, Any]) -> None:
     """Replace the last results under this key. Every value is ready before the first is written."""
     name = model.spec.name
-    results = [(o, getattr(model, o.name + "_")) for o in outputs(type(model)) if o.slot != "uns"]
-    planned = [
-        {
-            o: _placed(o, value, site)
-            for o, value in results
-            if value is not None and (o.slot != "varm" or site.columns is not None)
-        }
-        for site in sites
-    ]
-    for site, values in zip(sites, planned, strict=True):
+    for site, values in [(site, _results_for(site, model)) for site in sites]:
         _forget(site.data, key_added or name)
         for output, value in values.items():
             getattr(site.data, output.slot)[output.key(key_added, name)] = value
-        slots = {output.name: output.key(key_added, name) for output in values}
-        site.data.uns[key_added or name] = {
-            **(record if site.holds_model else {"method": name}),
-            "slots": slots,
-        }
+        own: dict[str, Any] = {"slots": {output.name: output.key(key_added, name) for output in values}}
+        own |= {} if site.block is None else {"block": site.block}
+        site.data.uns[key_added or name] = {**(record if site.holds_model else {"method": name}), **own}
+
+
+def _results_for(site: Site, model: Method) -> dict[Output, Any]:
+    results = {}
+    for output in outputs(type(model)):
+        value = getattr(model, output.name + "_")
+        value = value.get(site.block) if isinstance(value, dict) else value if site.joint else None
+        if value is not None and output.slot != "uns" and (output.slot != "varm" or site.columns is not None):
+            results[output] = _placed(output, value, site)
+    return results
 
 
 def _placed(output: Output, value: np.ndarray, site: Site) -> Any:

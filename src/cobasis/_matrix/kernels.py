@@ -1,4 +1,4 @@
-"""Compiled loops over the three arrays of a CSR chunk. Call them through `ops`."""
+"""Compiled loops over a chunk, mostly over the three arrays of CSR. Call them through `ops`."""
 
 import numpy as np
 from numba import njit
@@ -51,6 +51,42 @@ def column_moments(data: np.ndarray, indices: np.ndarray, out: np.ndarray) -> No
         value = np.float64(data[p])
         out[indices[p], 0] += value
         out[indices[p], 1] += value * value
+
+
+@kernel
+def dense_moments(dense: np.ndarray, origin: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
+    """Add up each column's distances from `origin`, and their squares."""
+    for i in range(dense.shape[0]):
+        for j in range(dense.shape[1]):
+            value = dense[i, j] - origin[j]
+            sums[j] += value
+            squares[j] += value * value
+
+
+@kernel
+def standardize(dense: np.ndarray, means: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
+    """Set ``out = (dense - means) * scales``, in one pass where NumPy takes two."""
+    for i in range(dense.shape[0]):
+        for j in range(dense.shape[1]):
+            out[i, j] = (dense[i, j] - means[j]) * scales[j]
+
+
+@kernel
+def cross(
+    a_data: np.ndarray,
+    a_indices: np.ndarray,
+    a_indptr: np.ndarray,
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add ``A @ X`` to the dense `out`, a row at a time so that the row stays in cache."""
+    for i in range(len(out)):
+        for q in range(a_indptr[i], a_indptr[i + 1]):
+            row, value = np.intp(a_indices[q]), a_data[q]
+            for p in range(indptr[row], indptr[row + 1]):
+                out[i, indices[p]] += value * data[p]
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -36,7 +37,7 @@ class Matrix:
 
     An algorithm passes in pure functions of a `Chunk` and gets back small sums or another `Matrix`,
     so it cannot tell where the chunks live or what runs them. A function given further matrices
-    receives their values for the same rows; those matrices must derive from this one.
+    receives their values for the same rows; those must derive from this one, or lie `side_by_side`.
 
     Chunks do not depend on the number of threads and are combined in order, so results do not either.
     """
@@ -53,9 +54,22 @@ class Matrix:
         for batch, rows in enumerate(batches.rows):
             pieces = np.split(rows, np.searchsorted(rows, starts[1:-1]))
             for source, start, piece in zip(sources, starts, pieces, strict=False):
-                for run in source.split(piece - start):
-                    parts.append(_Part(partial(source.read, run), batch, run + start))
+                for run in np.array_split(piece, source.n_chunks(piece - start)) if len(piece) else ():
+                    parts.append(_Part(partial(source.read, run - start), batch, run))
         return cls(tuple(parts), sources[0].shape[1], batches)
+
+    @classmethod
+    def side_by_side(cls, sources: Sequence[Source], batches: Batches) -> list[Self]:
+        """Wrap sources of the same rows, in the same chunks, so that a function can visit them together."""
+        runs = [
+            (batch, run)
+            for batch, rows in enumerate(batches.rows)
+            for run in np.array_split(rows, max(source.n_chunks(rows) for source in sources))
+        ]
+        return [
+            cls(tuple(_Part(partial(source.read, run), batch, run) for batch, run in runs), source.shape[1], batches)
+            for source in sources
+        ]
 
     @classmethod
     def of(cls, array: Any, batches: Batches | None = None) -> Self:
@@ -115,14 +129,15 @@ class Matrix:
         """Bring distinct rows into memory as a matrix of their own, in the given order."""
         place = np.full(self.shape[0], -1)
         place[rows] = np.arange(len(rows))
+        present, codes = np.unique(self.batches.codes[rows], return_inverse=True)
 
         def pick(part: _Part) -> _Part:
             kept = np.flatnonzero(place[part.rows] >= 0)
             values = ops.take_rows(part.load(), kept)
-            return _Part(lambda: values, part.batch, place[part.rows[kept]])
+            return _Part(lambda: values, int(np.searchsorted(present, part.batch)), place[part.rows[kept]])
 
         parts = parallel_map(pick, (part for part in self._parts if place[part.rows].max() >= 0))
-        return replace(self, _parts=tuple(parts), batches=replace(self.batches, codes=self.batches.codes[rows]))
+        return replace(self, _parts=tuple(parts), batches=Batches(self.batches.labels[present], codes))
 
     def to_dense(self) -> np.ndarray:
         """Collect the matrix as one array, if the memory limit allows."""
@@ -156,11 +171,24 @@ class Matrix:
         """Compute ``X.T @ (X @ b)`` in one pass."""
         return self.sum(lambda chunk: ops.tdot(chunk.values, ops.dot(chunk.values, b)))
 
+    def cross(self, other: "Matrix") -> np.ndarray:
+        """Compute ``X.T @ other`` in one pass. Each thread holds one array of that size."""
+
+        def product(i: int) -> np.ndarray:
+            values = self._parts[i].load()
+            return ops.cross(values, values if other is self else other._parts[i].load())
+
+        return reduce(iadd, parallel_map(product, range(len(self._parts)), per_thread=1))
+
     def centred(self, means: np.ndarray) -> Self:
         """Subtract from each batch its row of `means`, lazily. Sparse chunks stay sparse."""
         return self.map(
             lambda chunk: ops.subtract(chunk.values, np.ones((len(chunk.rows), 1)), means[chunk.batch, :, None])
         )
+
+    def peek(self) -> Any:
+        """Get the values of the first chunk, to see how the matrix is stored."""
+        return self._parts[0].load()
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """Sum each column and its squares within batches: two arrays of batches by columns."""

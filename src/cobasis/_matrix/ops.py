@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.linalg.blas import dgemm
 from scipy.sparse import csr_array
 
 from . import kernels
@@ -20,7 +21,7 @@ _MOST_LANES = 8 * REGISTER
 
 
 class Adjusted(NamedTuple):
-    """``sparse - left @ right.T``, never formed. `dot` and `tdot` accept it."""
+    """``sparse - left @ right.T``, never formed. The products accept it."""
 
     sparse: csr_array
     left: np.ndarray
@@ -54,6 +55,23 @@ def tdot(values: "Values | Adjusted", a: np.ndarray) -> np.ndarray:
     if isinstance(values, np.ndarray):
         return values.T @ a.astype(values.dtype, copy=False)
     return _product(kernels.scatter, values, a, *values.shape[::-1])
+
+
+def cross(a: "Values | Adjusted", b: "Values | Adjusted") -> np.ndarray:
+    """Compute ``a.T @ b`` as a dense array."""
+    if isinstance(b, np.ndarray):
+        return tdot(a, b)
+    if isinstance(a, np.ndarray):
+        return tdot(b, a).T
+    sparse_a, sparse_b = (x.sparse if isinstance(x, Adjusted) else x for x in (a, b))
+    out = np.zeros((sparse_a.shape[1], sparse_b.shape[1]))
+    kernels.cross(*_arrays(take_rows(sparse_a.T.tocsr(), np.arange(len(out)))), *_arrays(sparse_b), out)
+    corrections = [(a.right, tdot(b, a.left))] if isinstance(a, Adjusted) else []
+    corrections += [(tdot(sparse_a, b.left), b.right)] if isinstance(b, Adjusted) else []
+    if corrections:
+        left, right = (np.hstack(factors) for factors in zip(*corrections, strict=True))
+        dgemm(-1.0, right, left, beta=1.0, c=out.T, trans_b=True, overwrite_c=True)
+    return out
 
 
 def _product(kernel: Callable[..., None], values: csr_array, thin: np.ndarray, n_out: int, n_in: int) -> np.ndarray:
@@ -112,8 +130,10 @@ def astype(values: Values, dtype: Any) -> Values:
     return with_stored(values, stored(values).astype(dtype, copy=False))
 
 
-def to_dense(values: Values) -> np.ndarray:
+def to_dense(values: "Values | Adjusted") -> np.ndarray:
     """Give the values as an array."""
+    if isinstance(values, Adjusted):
+        return values.sparse.toarray() - values.left @ values.right.T
     return values if isinstance(values, np.ndarray) else values.toarray()
 
 
@@ -125,9 +145,9 @@ def to_sparse(values: Values) -> csr_array:
 
 
 def take_rows(values: Any, rows: np.ndarray) -> Values:
-    """Take ascending rows from an array or a CSR matrix of any size; a run of rows is not copied."""
+    """Take rows from an array or a CSR matrix of any size; a run of rows is not copied."""
     start, stop = rows[0], rows[-1] + 1
-    is_run = stop - start == len(rows)
+    is_run = stop - start == len(rows) and (np.diff(rows) == 1).all()
     if isinstance(values, np.ndarray):
         return np.ascontiguousarray(values[start:stop] if is_run else values[rows])
     if not is_run:
@@ -137,8 +157,10 @@ def take_rows(values: Any, rows: np.ndarray) -> Values:
     return _csr(values.data[entries], values.indices[entries], indptr - indptr[0], values.shape[1])
 
 
-def take_columns(values: Values, columns: np.ndarray) -> Values:
+def take_columns(values: "Values | Adjusted", columns: np.ndarray) -> Any:
     """Take distinct columns, in the given order."""
+    if isinstance(values, Adjusted):
+        return Adjusted(take_columns(values.sparse, columns), values.left, values.right[columns])
     if np.array_equal(columns, np.arange(values.shape[1])):
         return values
     if isinstance(values, np.ndarray):
@@ -161,6 +183,16 @@ def rescale(values: Values, rows: np.ndarray | None = None, columns: np.ndarray 
     return with_stored(values, out)
 
 
+def standardize(values: Values, means: np.ndarray, scales: np.ndarray) -> "np.ndarray | Adjusted":
+    """Centre and then scale each column, in double precision. Sparse values stay sparse."""
+    values = astype(values, np.float64)
+    if isinstance(values, np.ndarray):
+        out = np.empty(values.shape)
+        kernels.standardize(values, means, scales, out)
+        return out
+    return subtract(rescale(values, columns=scales), np.ones((values.shape[0], 1)), (means * scales)[:, None])
+
+
 def clip_columns(values: Values, ceilings: np.ndarray) -> Values:
     """Cap each column at a ceiling that is not negative."""
     ceilings = ceilings.astype(values.dtype)
@@ -178,10 +210,12 @@ def row_totals(values: Values, counted: np.ndarray | bool = True) -> np.ndarray:
     return out
 
 
-def column_moments(values: Values) -> tuple[np.ndarray, np.ndarray]:
-    """Sum each column and its squares, in double precision."""
+def column_moments(values: Values, origin: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Sum each column and its squares, in double precision. Dense values may be measured from an `origin`."""
     if isinstance(values, np.ndarray):
-        return values.sum(axis=0, dtype=np.float64), np.einsum("ij,ij->j", values, values, dtype=np.float64)
+        sums, squares = np.zeros((2, values.shape[1]))
+        kernels.dense_moments(values, np.zeros_like(sums) if origin is None else origin, sums, squares)
+        return sums, squares
     out = np.zeros((values.shape[1], 2))
     kernels.column_moments(*_arrays(values)[:2], out)
     return out[:, 0], out[:, 1]

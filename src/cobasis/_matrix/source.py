@@ -13,32 +13,32 @@ CHUNK_ENTRIES = 2**23
 
 
 class Source:
-    """An array in memory, of which only `columns` are used. It is never changed."""
+    """An array in memory, of which only `rows` and `columns` are used, in that order. It is never changed."""
 
-    def __init__(self, array: Any, columns: np.ndarray | None = None, name: str = "X") -> None:
+    def __init__(
+        self, array: Any, columns: np.ndarray | None = None, name: str = "X", rows: np.ndarray | None = None
+    ) -> None:
         array = array if sparse.issparse(array) else np.asarray(array)
         if array.ndim != 2 or 0 in array.shape:
             raise ValueError(f"{name} must be a matrix with rows and columns, but has shape {array.shape}.")
         if array.dtype.kind not in "biuf":
             raise TypeError(f"{name} must hold real numbers, but has dtype {array.dtype}. Convert it to float.")
         self._array = _summed_csr(array, name) if sparse.issparse(array) else array
-        self._columns = columns
-        self.shape = (array.shape[0], array.shape[1] if columns is None else len(columns))
+        self._rows, self._columns = np.arange(array.shape[0]) if rows is None else rows, columns
+        self.shape = (len(self._rows), array.shape[1] if columns is None else len(columns))
 
-    def split(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Divide rows into chunks of about equal size."""
-        if len(rows) == 0:
-            return []
+    def n_chunks(self, rows: np.ndarray) -> int:
+        """Count the chunks that some rows should be divided into."""
         if isinstance(self._array, np.ndarray):
             n_entries = len(rows) * self._array.shape[1]
         else:
-            n_entries = int((self._array.indptr[rows + 1] - self._array.indptr[rows]).sum(dtype=np.int64))
-        n_chunks = max(-(-len(rows) // CHUNK_ROWS), -(-n_entries // CHUNK_ENTRIES))
-        return np.array_split(rows, min(n_chunks, len(rows)))
+            indptr, stored = self._array.indptr, self._rows[rows]
+            n_entries = int((indptr[stored + 1] - indptr[stored]).sum(dtype=np.int64))
+        return min(len(rows), max(-(-len(rows) // CHUNK_ROWS), -(-n_entries // CHUNK_ENTRIES)))
 
     def read(self, rows: np.ndarray) -> ops.Values:
-        """Read ascending rows."""
-        values = ops.take_rows(self._array, rows)
+        """Read some rows."""
+        values = ops.take_rows(self._array, self._rows[rows])
         return values if self._columns is None else ops.take_columns(values, self._columns)
 
 

@@ -1,17 +1,33 @@
 """What a method declares, and what it is given."""
 
+from .batch_method import BatchMethod
 from .block import Block
 from .counts_method import CountsMethod
 from .fields import Output, Parameter, fitted, outputs, param, parameters
 from .method import Method, Spec
+from .predictor import Classifier, Predictor, Regressor
+from .problem import Problem, Solution
+from .sequential import SequentialMethod
+from .view_method import ViewMethod
+from .views import Blocks, Views
 
 __all__ = [
+    "BatchMethod",
     "Block",
+    "Blocks",
+    "Classifier",
     "CountsMethod",
     "Method",
     "Output",
     "Parameter",
+    "Predictor",
+    "Problem",
+    "Regressor",
+    "SequentialMethod",
+    "Solution",
     "Spec",
+    "ViewMethod",
+    "Views",
     "fitted",
     "outputs",
     "param",

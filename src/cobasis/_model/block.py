@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,15 @@ class Block:
         return (
             next(iter(self.places)) if len(self.places) == 1 else f"the input ({', '.join(list(self.places)[:2])}, ...)"
         )
+
+    def feature_names(self) -> np.ndarray | None:
+        """Give the features' names as they are stored."""
+        return None if self.var_names is None else self.var_names.astype(str).to_numpy(object)
+
+    def refuse_infinite(self) -> NoReturn:
+        """Name the first infinite entry, for a method that allows missing ones."""
+        list(self.matrix.visit(lambda chunk: self._refuse(chunk, np.isinf(ops.stored(chunk.values)))))
+        raise ValueError(f"{self.name} has values too large to square. Rescale it.")
 
     @cached_property
     def survey(self) -> Survey:
@@ -96,17 +105,18 @@ class Block:
         return "counts" if self.survey.looks_like_counts(self.varying) else "log"
 
     def _survey_chunk(self, chunk: Chunk) -> ChunkSurvey:
-        if chunk.values.dtype.kind == "f" and not np.isfinite(ops.stored(chunk.values)).all():
-            raise self._not_finite(chunk)
+        if chunk.values.dtype.kind == "f":
+            self._refuse(chunk, ~np.isfinite(ops.stored(chunk.values)))
         return survey_chunk(chunk)
 
-    def _not_finite(self, chunk: Chunk) -> ValueError:
-        entries = ops.stored(chunk.values)
-        rows, columns = ops.with_stored(chunk.values, ~np.isfinite(entries)).nonzero()
+    def _refuse(self, chunk: Chunk, bad: np.ndarray) -> None:
+        if not bad.any():
+            return
+        rows, columns = ops.with_stored(chunk.values, bad).nonzero()
         row, column = chunk.rows[rows[0]], columns[0]
-        kind = "a missing value (NaN)" if np.isnan(entries[~np.isfinite(entries)][0]) else "an infinite value"
+        kind = "a missing value (NaN)" if np.isnan(ops.stored(chunk.values)[bad][0]) else "an infinite value"
         place = list(self.places)[np.searchsorted(np.cumsum(list(self.places.values())), row, side="right")]
-        return ValueError(
+        raise ValueError(
             f"{place} has {kind} at sample {_name(self.obs_names, [row])}, feature "
             f"{_name(self.var_names, [column])}. Replace such values, or remove those samples or features."
         )

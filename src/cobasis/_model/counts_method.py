@@ -3,20 +3,21 @@
 import numpy as np
 
 from .._util.messages import warn
+from .batch_method import BatchMethod
 from .block import Block
 from .fields import fitted, param
-from .method import Method
 from .survey import ValueKind, ValuesOption
 
+VALUES_DOC = (
+    "What the input holds. 'counts' are normalised; 'log' values are not normalised again; 'as_is' "
+    "means no normalising, scaling or gene selection. 'auto' decides from the data."
+)
 
-class CountsMethod(Method):
+
+class CountsMethod(BatchMethod):
     """A method that normalises counts and selects genes itself, unless that has been done."""
 
-    values: ValuesOption = param(
-        default="auto",
-        doc="What the input holds. 'counts' are normalised; 'log' values are not normalised again; 'as_is' "
-        "means no normalising, scaling or gene selection. 'auto' decides from the data.",
-    )
+    values: ValuesOption = param(default="auto", doc=VALUES_DOC)
 
     values_: ValueKind = fitted("What the input was taken to hold.")
     features_: np.ndarray = fitted("Positions of the features that were used.")

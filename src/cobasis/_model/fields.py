@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
@@ -46,6 +46,7 @@ class Output:
     doc: str
     slot: Slot
     suffix: str
+    by_block: bool
 
     def key(self, key_added: str | None, method: str) -> str:
         """Give the key within its slot."""
@@ -78,7 +79,11 @@ def parameters(method: type) -> list[Parameter]:
 
 def outputs(method: type) -> list[Output]:
     """List a method's results."""
-    return [Output(f.name.removesuffix("_"), **f.metadata) for f in _own_first(method) if not f.init]
+    return [
+        Output(f.name.removesuffix("_"), **f.metadata, by_block=get_origin(f.type) is dict)
+        for f in _own_first(method)
+        if not f.init
+    ]
 
 
 def numpydoc_section(title: str, entries: Iterable[tuple[str, str]]) -> str:

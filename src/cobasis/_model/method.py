@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._util.job import job
-from .block import Block
 from .fields import fitted, numpydoc_section, outputs, param, parameters
 
 
@@ -18,10 +17,16 @@ class Spec:
 
     #: The name of its function, its command and its default key.
     name: str
-    #: Whether it reads X or a layer, or an entry of `obsm`.
-    reads: Literal["features", "embedding"] = "features"
+    #: Whether it reads X or a layer of batches, an entry of `obsm`, or X or a layer of several views.
+    reads: Literal["features", "embedding", "views"] = "features"
     #: Whether negative values are refused.
     nonnegative: bool = False
+    #: For views: the fewest and the most, not counting a response.
+    n_views: tuple[int, int | None] = (1, None)
+    #: For views: what it predicts, if anything.
+    response: Literal["classes", "values", "optional"] | None = None
+    #: For views: whether a single one may be divided into batches.
+    batched: bool = False
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(param, fitted))
@@ -50,46 +55,22 @@ class Method(_Declared):
     )
 
     batches_: np.ndarray = fitted("Batch labels as text, sorted. Results for each batch follow this order.")
-    n_features_in_: int = fitted("Number of features in the input.")
-    feature_names_in_: np.ndarray | None = fitted("Their names, if they had any.")
     seed_: int = fitted("The seed that was used. As `rng`, it repeats the fit.")
 
-    def fit(self, X: Any, y: Any = None, *, batch: Any = None, mask_var: Any = None) -> Self:
-        """Fit to a dense or sparse matrix of samples by features.
-
-        Parameters
-        ----------
-        X
-            Samples by features. It is not changed.
-        y
-            Ignored.
-        batch
-            Each sample's batch label. Without it, all samples are one batch.
-        mask_var
-            True for the features to use, in place of the method's own selection.
-        """
-        return self.fit_block(Block.of(X, batch, mask_var))
-
-    def fit_transform(self, X: Any, y: Any = None, *, batch: Any = None, mask_var: Any = None) -> np.ndarray:
-        """Fit as `fit` does, and return the samples' scores."""
-        return self.fit(X, y, batch=batch, mask_var=mask_var).scores_
-
-    def fit_block(self, block: Block) -> Self:
+    def fit_input(self, data: Any) -> Self:
         """Fit to input that has been read already. A fit that fails leaves the estimator as it was."""
         fit = self.checked()
-        fit.batches_ = block.matrix.batches.labels
-        fit.n_features_in_ = block.matrix.n_columns
-        fit.feature_names_in_ = None if block.var_names is None else block.var_names.astype(str).to_numpy(object)
         fit.seed_ = fit.rng if isinstance(fit.rng, int) else int(np.random.default_rng(fit.rng).integers(2**31))
         with job(self.spec.name):
-            self._check_values(block)
-            fit._fit(block, np.random.default_rng(fit.seed_))
-        results = {o.name + "_": getattr(fit, o.name + "_") for o in outputs(type(self))}
-        for name, value in results.items():
-            if isinstance(value, np.ndarray) and value.dtype.kind == "f" and not np.isfinite(value).all():
-                raise FloatingPointError(
-                    f"{self.spec.name} overflowed in {name}. Rescale {block.name} to moderate values."
-                )
+            fit._begin(data)
+            fit._fit(data, np.random.default_rng(fit.seed_))
+        results = {o.name + "_": getattr(fit, o.name + "_", None) for o in outputs(type(self))}
+        for name, result in results.items():
+            for value in result.values() if isinstance(result, dict) else [result]:
+                if isinstance(value, np.ndarray) and value.dtype.kind == "f" and not np.isfinite(value).all():
+                    raise FloatingPointError(
+                        f"{self.spec.name} overflowed in {name}. Rescale the data to moderate values."
+                    )
         self.__dict__.update(results)
         return self
 
@@ -100,22 +81,9 @@ class Method(_Declared):
             raise ValueError(f"rng={values['rng']} is not valid: a seed lies between 0 and 2**63.")
         return type(self)(**values)
 
-    def _fit(self, block: Block, rng: np.random.Generator) -> None:
+    def _begin(self, data: Any) -> None:
+        """Check the input, and note what it looked like."""
+        raise TypeError(f"{type(self).__name__} must derive from BatchMethod or ViewMethod.")
+
+    def _fit(self, data: Any, rng: np.random.Generator) -> None:
         raise TypeError(f"{type(self).__name__} must define _fit.")
-
-    def _check_values(self, block: Block) -> None:
-        if block.signed and self.spec.nonnegative:
-            raise ValueError(
-                f"{self.spec.name} needs values that are not negative, but {block.name} goes down to "
-                f"{block.column_range[0].min():.3g}, as scaled data does. Pass layer= with counts or log values."
-            )
-
-    def _new_samples(self, X: Any, batch: Any) -> Block:
-        """Wrap the input of `transform`, which must have the features of the fit."""
-        block = Block.of(X, batch)
-        named = block.var_names is not None and self.feature_names_in_ is not None
-        renamed = named and list(X.columns.astype(str)) != list(np.asarray(self.feature_names_in_))
-        if block.matrix.n_columns != self.n_features_in_ or renamed:
-            raise ValueError(f"X must have the {self.n_features_in_} features of the fit, in the same order.")
-        self._check_values(block)
-        return block

@@ -20,14 +20,16 @@ def normalized(counts: Matrix, counted: np.ndarray, genes: np.ndarray | None = N
     return counts.map(normalize, n_columns=None if genes is None else len(genes))
 
 
-def log1p(matrix: Matrix) -> Matrix:
-    """Take the logarithm of one plus each entry, lazily."""
+def log_values(matrix: Matrix, are_counts: bool, counted: np.ndarray, genes: np.ndarray | None = None) -> Matrix:
+    """Give `genes` as log(1 + counts per 10,000), or as they are if they are not counts; lazily."""
+    if not are_counts:
+        return matrix if genes is None else matrix.columns(genes)
 
-    def transform(chunk: Chunk) -> ops.Values:
+    def log1p(chunk: Chunk) -> ops.Values:
         entries = ops.stored(chunk.values) + 1  # NumPy vectorises log on more processors than log1p
         return ops.with_stored(chunk.values, np.log(entries, out=entries))
 
-    return matrix.map(transform)
+    return normalized(matrix, counted, genes, 1e4).map(log1p)
 
 
 def reciprocal(x: np.ndarray) -> np.ndarray:
@@ -41,13 +43,13 @@ def within_batch_variance(sums: np.ndarray, squares: np.ndarray, sizes: np.ndarr
     return np.where(variance > 1e-12 * squares.sum(axis=0), variance, 0) / sizes.sum()
 
 
-def above_trend(log_values: Matrix, candidates: np.ndarray, n_genes: int) -> np.ndarray:
-    """Choose the genes whose variance within batches most exceeds that of genes of like mean."""
+def above_trend(matrix: Matrix, candidates: np.ndarray, n_genes: int) -> np.ndarray:
+    """Choose the genes of log values whose variance within batches most exceeds that of genes of like mean."""
     genes = np.flatnonzero(candidates)
     if len(genes) <= n_genes:
         return genes
-    sums, squares = (moment[:, genes] for moment in log_values.moments())
-    variance = within_batch_variance(sums, squares, log_values.batches.sizes)
+    sums, squares = (moment[:, genes] for moment in matrix.moments())
+    variance = within_batch_variance(sums, squares, matrix.batches.sizes)
     points = np.log(np.column_stack([sums.sum(axis=0), variance]).clip(1e-30))
     bins = np.array_split(points[np.lexsort(points.T[::-1])], min(40, 1 + len(genes) // 25))
     trend = np.exp(np.interp(points[:, 0], *np.array([np.median(group, axis=0) for group in bins]).T))

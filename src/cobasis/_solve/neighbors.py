@@ -26,7 +26,7 @@ def nearest(points: np.ndarray, n_neighbors: int) -> np.ndarray:
         order = np.argsort(np.square(centres - centres[i]).sum(axis=1), kind="stable")
         n_near = np.searchsorted(np.cumsum(sizes[order]), max(_CANDIDATES, k)) + 1
         candidates = np.concatenate([members[j] for j in order[:n_near]])
-        out[members[i]] = candidates[_nearest_among(points[members[i]], points[candidates], k)]
+        out[members[i]] = candidates[nearest_among(points[members[i]], points[candidates], k)]
 
     list(parallel_map(search, range(len(members))))
     return out
@@ -37,14 +37,15 @@ def _clusters(points: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     centres = points[:: max(_CLUSTER_SIZE, len(points) // _MOST_CLUSTERS)]
     blocks = np.array_split(points, -(-len(points) // _CANDIDATES))
     for _ in range(2):
-        labels = np.concatenate(list(parallel_map(partial(_nearest_among, others=centres, k=1), blocks)))[:, 0]
+        labels = np.concatenate(list(parallel_map(partial(nearest_among, others=centres, k=1), blocks)))[:, 0]
         order = np.argsort(labels, kind="stable")
         members = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
         centres = np.array([points[rows].mean(axis=0) for rows in members])
     return centres, members
 
 
-def _nearest_among(queries: np.ndarray, others: np.ndarray, k: int) -> np.ndarray:
+def nearest_among(queries: np.ndarray, others: np.ndarray, k: int) -> np.ndarray:
+    """Find each query's `k` nearest rows of `others` exactly, nearest first."""
     left, right = _distance_factors(queries, others)
     blocks = np.array_split(left, -(-len(left) // _QUERIES_AT_ONCE))
     return np.vstack([_smallest(block @ right.T, k) for block in blocks])
@@ -83,6 +84,6 @@ def _distance_factors(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def mutual(a: np.ndarray, b: np.ndarray, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]:
     """Find the pairs of rows of `a` and of `b` that are among each other's nearest."""
-    in_b, in_a = _nearest_among(a, b, min(n_neighbors, len(b))), _nearest_among(b, a, min(n_neighbors, len(a)))
+    in_b, in_a = nearest_among(a, b, min(n_neighbors, len(b))), nearest_among(b, a, min(n_neighbors, len(a)))
     rows, ranks = (in_a[in_b] == np.arange(len(a))[:, None, None]).any(axis=2).nonzero()
     return rows, in_b[rows, ranks]

@@ -41,12 +41,16 @@ def leading_axes(
     root = vectors / np.sqrt(values)
     variances, vectors = _eigen(root.T @ (images.T @ images) @ root)
     singular_values = np.sqrt(variances[:n_comps])
-    return singular_values, fix_signs(images @ (root @ vectors[:, :n_comps] / singular_values))
+    return singular_values, _turned(images @ (root @ vectors[:, :n_comps] / singular_values))
 
 
-def fix_signs(axes: np.ndarray) -> np.ndarray:
-    """Turn each column so that its heavier tail is positive."""
-    return axes * np.where(np.einsum("ij,ij,ij->j", axes, axes, axes) < 0, -1, 1).astype(axes.dtype)
+def heavier_side(axes: np.ndarray) -> np.ndarray:
+    """Give the sign that makes each column's heavier tail positive."""
+    return np.where(np.einsum("ij,ij,ij->j", axes, axes, axes) < 0, -1, 1).astype(axes.dtype)
+
+
+def _turned(axes: np.ndarray) -> np.ndarray:
+    return axes * heavier_side(axes)
 
 
 def varimax(axes: np.ndarray, n_iter: int) -> np.ndarray:
@@ -55,7 +59,7 @@ def varimax(axes: np.ndarray, n_iter: int) -> np.ndarray:
     for _ in range(n_iter):
         left, _, right = np.linalg.svd(axes.T @ (rotated * rotated * rotated))
         rotated = axes @ (left @ right)
-    return fix_signs(rotated)
+    return _turned(rotated)
 
 
 def _eigen(gram: np.ndarray, tol: float = _RANK_TOL, scale: float = 0.0) -> tuple[np.ndarray, np.ndarray]:

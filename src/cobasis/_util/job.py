@@ -27,7 +27,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 QUIET_SECONDS = 2.0
-_WAVE_PER_THREAD = 8
 
 
 @dataclass(frozen=True)
@@ -103,8 +102,8 @@ def report(stage: str) -> None:
         running.line.update()
 
 
-def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Map on the job's threads, in order, holding only a few results at a time.
+def parallel_map(function: Callable[[T], R], items: Iterable[T], per_thread: int = 8) -> Iterator[R]:
+    """Map on the job's threads, in order, holding at most `per_thread` results for each.
 
     Outside a job, and within `function`, it runs on the calling thread.
     """
@@ -112,7 +111,7 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     if running is None:
         yield from map(function, items)
         return
-    while wave := list(islice(items, _WAVE_PER_THREAD * running.n_threads)):
+    while wave := list(islice(items, per_thread * running.n_threads)):
         yield from _share(running, function, wave)
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from anndata import AnnData
+from mudata import MuData
 
 from .. import io
-from .._container import arguments, run, stored_record
+from .._container import bound, run
 from .._model import Method, parameters
 from .._util.settings import settings
 from ..io._orientation import GenesIn
@@ -24,28 +25,33 @@ def run_command(
     **given: Any,
 ) -> str:
     """Run a parsed command, and say what it wrote."""
-    options = {p.name: p.default for p in arguments(command)} | given
+    options = bound(command, given)
     key = options["key_added"] or command.spec.name
     for parameter in parameters(command):
         parameter.checked(options[parameter.name])
-    check_output(output, AnnData if len(inputs) > 1 else None)
+    check_output(output, None if len(inputs) == 1 else MuData if takes_views(command) else AnnData)
+    if len(inputs) > 1 and output.resolve() in {path.resolve() for path in inputs}:
+        raise ValueError(f"The output {str(output)!r} is one of several inputs. Choose another name.")
 
+    batch_key, target = options.get("batch_key"), options.get("target") or []
+    annotations = [*([target] if isinstance(target, str) else target), *([batch_key] if batch_key else [])]
     with settings.override(n_threads=n_threads, progress=not quiet):
         if len(inputs) == 1:
-            data = io.read(inputs[0], batch_key=options["batch_key"], genes_in=genes_in)
+            data = io.read(inputs[0], obs_columns=annotations, genes_in=genes_in)
             check_output(output, type(data))
             run(command, data, options)
+        elif takes_views(command):
+            data = MuData(io.read_views(inputs, obs_columns=annotations, genes_in=genes_in))
+            run(command, data, options)
         else:
-            if output.resolve() in {path.resolve() for path in inputs}:
-                raise ValueError(f"The output {str(output)!r} is one of several inputs. Choose another name.")
-            column = options["batch_key"] or "batch"
-            batches = io.read_batches(inputs, batch_key=column, genes_in=genes_in)
-            run(
-                command,
-                batches,
-                options | {"batch_key": label_batches(batches, column, split=bool(options["batch_key"]))},
-            )
+            batches = io.read_batches(inputs, obs_columns=annotations, genes_in=genes_in)
+            column = label_batches(batches, batch_key or "batch", split=bool(batch_key))
+            run(command, batches, options | {"batch_key": column})
             data = join(batches, key)
     io.write(data, output)
-    record = stored_record(data, key)
-    return f"Wrote {output}: {data.n_obs:,} samples in {len(record['batches'])} batches, results under {key!r}."
+    return f"Wrote {output}: {data.n_obs:,} samples, with the results under {key!r}."
+
+
+def takes_views(method: type[Method]) -> bool:
+    """Tell whether several inputs are views of the same samples, rather than batches."""
+    return method.spec.reads == "views" and not method.spec.batched

@@ -1,19 +1,25 @@
 """One subcommand for each method, from its declaration."""
 
 import argparse
+from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from .._container import arguments
 from .._container.arguments import COPY, REQUIRED
 from .._model import Parameter
 from ..models import METHODS
+from ._command import takes_views
 
-_INPUTS = (
-    "h5ad, h5mu, zarr, a 10x folder or h5 file, or a CSV or TSV table. Several inputs are several batches, "
-    "named after their files; a --batch-key column that they hold splits them further"
+_FORMATS = (
+    "h5ad, h5mu, zarr, a 10x folder or h5 file, or a CSV or TSV table. Several inputs, named after their files, are "
 )
+_BATCHES = "several batches; a --batch-key column that they hold splits them further."
+_VIEWS = "several views of the same samples."
+_LISTS = "Write a list as 8,25 and a dict as 'mrna=8,25;mirna=14,5'."
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -29,10 +35,17 @@ def make_parser() -> argparse.ArgumentParser:
             help=method.summary.partition("\n")[0],
             description=method.summary,
             formatter_class=argparse.RawDescriptionHelpFormatter,
+            epilog=_LISTS,
             allow_abbrev=False,
         )
         command.set_defaults(command=method)
-        command.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=_INPUTS)
+        command.add_argument(
+            "inputs",
+            nargs="+",
+            type=Path,
+            metavar="INPUT",
+            help=_FORMATS + (_VIEWS if takes_views(method) else _BATCHES),
+        )
         command.add_argument("-o", "--output", required=True, type=Path, help="The .h5ad, .h5mu or .zarr to write.")
         for parameter in arguments(method):
             if parameter is not COPY and _fits_a_shell(parameter.type):
@@ -48,12 +61,23 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _fits_a_shell(annotation: Any) -> bool:
-    simple = (bool, int, float, str)
-    return (
-        annotation in simple
-        or get_origin(annotation) is Literal
-        or (get_origin(annotation) is not dict and any(option in simple for option in get_args(annotation)))
-    )
+    if get_origin(annotation) in (Union, UnionType, Annotated):
+        return any(map(_fits_a_shell, get_args(annotation)))
+    return annotation in (bool, int, float, str) or get_origin(annotation) is Literal
+
+
+def _value(annotation: Any, text: str) -> Any:
+    """Read ``a,b`` as a list and ``one=a,b;two=c`` as a dict, where the parameter takes those.
+
+    The parts stay text: the method converts and checks them as it does for any caller.
+    """
+    kinds = {get_origin(option) for option in get_args(annotation)}
+    if kinds & {dict, Mapping} and "=" in text:
+        entries = (entry.partition("=") for entry in text.split(";") if entry.strip())
+        return {name.strip(): _value(annotation, value.strip()) for name, _, value in entries}
+    if kinds & {list, Sequence} and "," in text:
+        return [part.strip() for part in text.split(",") if part.strip()]
+    return None if text == "None" else text
 
 
 def _option(parameter: Parameter) -> dict[str, Any]:
@@ -64,8 +88,4 @@ def _option(parameter: Parameter) -> dict[str, Any]:
         return option | {"action": argparse.BooleanOptionalAction}
     if get_origin(parameter.type) is Literal:
         return option | {"choices": get_args(parameter.type)}
-    # Other values stay text here: the method converts and checks them as it does for any caller.
-    return option | {
-        "required": parameter.default is REQUIRED,
-        "type": lambda text: None if text == "None" else text,
-    }
+    return option | {"required": parameter.default is REQUIRED, "type": partial(_value, parameter.type)}

@@ -1,5 +1,5 @@
 """Stored results as estimators and as tables."""
 
-from ._results import loadings, model
+from ._results import coefficients, explained_variance, loadings, model, selected, vip
 
-__all__ = ["loadings", "model"]
+__all__ = ["coefficients", "explained_variance", "loadings", "model", "selected", "vip"]

@@ -1,6 +1,6 @@
 """Reading data in the usual formats, and writing results safely."""
 
-from ._read import read, read_batches
+from ._read import read, read_batches, read_views
 from ._write import write
 
-__all__ = ["read", "read_batches", "write"]
+__all__ = ["read", "read_batches", "read_views", "write"]

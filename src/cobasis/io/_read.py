@@ -11,54 +11,72 @@ from anndata import AnnData
 from mudata import MuData
 
 from .._util.messages import listing
-from ._orientation import GenesIn, orient
+from ._orientation import GenesIn, Shared, orient
 from ._table import read_table
 from ._tenx import read_10x_folder, read_10x_h5
 
 _TABLES = (".csv", ".tsv", ".txt", ".tab")
 
 
-def read(path: str | os.PathLike, *, batch_key: str | None = None, genes_in: GenesIn | None = None) -> AnnData | MuData:
+def read(
+    path: str | os.PathLike, *, obs_columns: Sequence[str] = (), genes_in: GenesIn | None = None
+) -> AnnData | MuData:
     """Read h5ad, h5mu, zarr, a 10x folder or h5 file, or a CSV or TSV table, into memory.
 
     Parameters
     ----------
     path
         The file or folder. Tables and the files of a 10x folder may be gzipped.
-    batch_key
-        In a table, a column that holds batch labels, even if they are numbers.
+    obs_columns
+        In a table, columns that describe the samples even if they hold numbers, such as a batch or a target.
     genes_in
         Whether a table has its genes in 'rows' or in 'columns'. Needed only where its labels do not tell.
     """
-    return _read_all([Path(path)], batch_key, genes_in)[0]
+    return _read_all([Path(path)], obs_columns, genes_in, "genes")[0]
 
 
 def read_batches(
-    paths: Sequence[str | os.PathLike], *, batch_key: str | None = None, genes_in: GenesIn | None = None
+    paths: Sequence[str | os.PathLike], *, obs_columns: Sequence[str] = (), genes_in: GenesIn | None = None
 ) -> dict[str, AnnData]:
-    """Read one batch from each path, as `read` does, into a dict that every `tl` function takes.
+    """Read one batch from each path, as `read` does, into a dict for the `tl` functions.
 
     Batches are named after their files, or after their folders where the files have the same name.
     """
+    return _read_named(paths, obs_columns, genes_in, "genes")
+
+
+def read_views(
+    paths: Sequence[str | os.PathLike], *, obs_columns: Sequence[str] = (), genes_in: GenesIn | None = None
+) -> dict[str, AnnData]:
+    """Read one view of the same samples from each path, named as in `read_batches`."""
+    return _read_named(paths, obs_columns, genes_in, "samples")
+
+
+def _read_named(
+    paths: Sequence[str | os.PathLike], obs_columns: Sequence[str], genes_in: GenesIn | None, shared: Shared
+) -> dict[str, AnnData]:
     files = [Path(path) for path in paths]
     if len({file.resolve() for file in files}) < len(files):
-        raise ValueError("The same input is given twice. Give each batch once.")
-    batches = _read_all(files, batch_key, genes_in)
-    if several := [file for file, batch in zip(files, batches, strict=True) if isinstance(batch, MuData)]:
-        raise ValueError(f"{listing(several)} holds a MuData, not one batch. Give it as the only input.")
-    return dict(zip(_names(files), batches, strict=True))
+        raise ValueError("The same input is given twice. Give each once.")
+    pieces = _read_all(files, obs_columns, genes_in, shared)
+    if several := [file for file, piece in zip(files, pieces, strict=True) if isinstance(piece, MuData)]:
+        raise ValueError(f"{listing(several)} holds a MuData, not one matrix. Give it as the only input.")
+    return dict(zip(_names(files), pieces, strict=True))
 
 
-def _read_all(paths: list[Path], batch_key: str | None, genes_in: GenesIn | None) -> list[AnnData | MuData]:
+def _read_all(
+    paths: list[Path], obs_columns: Sequence[str], genes_in: GenesIn | None, shared: Shared
+) -> list[AnnData | MuData]:
     for path in paths:
         if not path.exists():
             raise FileNotFoundError(f"There is no file or folder {str(path)!r}.")
-    data = {path: _read_one(path, batch_key) for path in paths}
+    obs_columns = [obs_columns] if isinstance(obs_columns, str) else obs_columns
+    data = {path: _read_one(path, obs_columns) for path in paths}
     tables = {path: table for path, table in data.items() if _suffix(path) in _TABLES}
-    return list((data | orient(tables, batch_key, genes_in)).values())
+    return list((data | orient(tables, obs_columns, genes_in, shared)).values())
 
 
-def _read_one(path: Path, batch_key: str | None) -> AnnData | MuData:
+def _read_one(path: Path, obs_columns: Sequence[str]) -> AnnData | MuData:
     suffix = _suffix(path)
     try:
         if is_zarr(path):
@@ -66,7 +84,7 @@ def _read_one(path: Path, batch_key: str | None) -> AnnData | MuData:
         if path.is_dir():
             return read_10x_folder(path)
         if suffix in _TABLES:
-            return read_table(path, batch_key)
+            return read_table(path, obs_columns)
         if reader := {".h5ad": anndata.read_h5ad, ".h5mu": mudata.read_h5mu, ".h5": read_10x_h5}.get(suffix):
             return reader(path)
     except PermissionError:

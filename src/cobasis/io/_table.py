@@ -3,7 +3,7 @@
 import csv
 import gzip
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
@@ -18,24 +18,24 @@ _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def read_table(path: Path, text_column: str | None) -> AnnData:
+def read_table(path: Path, obs_columns: Sequence[str]) -> AnnData:
     """Read a table as it is laid out: row labels first, columns of text into `obs`, the rest sparse."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            return _parse(file, text_column)
+            return _parse(file, obs_columns)
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     except csv.Error as error:
         raise ValueError(f"it is not a well-formed table: {error}.") from None
 
 
-def _parse(file: IO[str], text_column: str | None) -> AnnData:
+def _parse(file: IO[str], obs_columns: Sequence[str]) -> AnnData:
     delimiter, header, rows = _header_and_rows(file)
     numbers = _Numbers(delimiter)
     line, first = next(rows)
     is_text = np.array(
-        [name == text_column or not numbers.is_number(cell) for name, cell in zip(header, first, strict=True)]
+        [name in obs_columns or not numbers.is_number(cell) for name, cell in zip(header, first, strict=True)]
     )
     is_text[0] = True
     text_columns, names = np.flatnonzero(is_text), np.array(header, object)[~is_text]
@@ -56,7 +56,7 @@ def _parse(file: IO[str], text_column: str | None) -> AnnData:
 
     obs = pd.DataFrame(texts, columns=[header[i] for i in text_columns])
     var = pd.DataFrame(index=make_index_unique(pd.Index(list(names))))
-    return AnnData(matrix, obs=_labelled(obs, text_column), var=var)
+    return AnnData(matrix, obs=_labelled(obs, obs_columns), var=var)
 
 
 def _header_and_rows(file: IO[str]) -> tuple[str, list[str], Iterator[tuple[int, list[str]]]]:
@@ -140,23 +140,23 @@ class _Numbers:
             raise ValueError(f"line {line}, column {name!r}, has {cell!r} where a plain number should be.") from None
 
 
-def _labelled(text: pd.DataFrame, text_column: str | None) -> pd.DataFrame:
+def _labelled(text: pd.DataFrame, obs_columns: Sequence[str]) -> pd.DataFrame:
     """Index the text columns by the row labels, refusing signs that numbers were taken for text."""
     for name, column in text.iloc[:, 1:].items():
-        if name != text_column and column[column != ""].map(_Numbers.is_number).mean() > 0.5:
+        if name not in obs_columns and column[column != ""].map(_Numbers.is_number).mean() > 0.5:
             raise ValueError(
                 f"column {name!r} is mostly numbers, but starts with {column.iloc[0]!r}. Correct that cell."
             )
     # R and pandas write row numbers in front of a column of names.
     numbered = any(list(text.iloc[:, 0]) == [str(start + i) for i in range(len(text))] for start in (0, 1))
-    if numbered and text.shape[1] > 1 and text.columns[1] != text_column and text.iloc[:, 1].is_unique:
+    if numbered and text.shape[1] > 1 and text.columns[1] not in obs_columns and text.iloc[:, 1].is_unique:
         text = text.iloc[:, 1:]
 
     corner, labels = text.columns[0], text.iloc[:, 0]
     if (labels == "").any():
         raise ValueError(f"row {(labels == '').argmax() + 1} below the header has no label in its first column.")
     is_data = labels.map(_Numbers.is_number).all() and not (labels.is_unique and labels.str.isdecimal().all())
-    if corner == text_column or (corner and is_data):
+    if corner in obs_columns or (corner and is_data):
         raise ValueError(f"its first column, {corner!r}, holds data. Put a column of cell or gene names before it.")
     if re.fullmatch(r"(grand )?(total|sum)s?:?", labels.iloc[-1].lower()):
         raise ValueError(f"its last line, {labels.iloc[-1]!r}, is a total. Delete that line.")

@@ -1,11 +1,40 @@
 """Every method as a scikit-learn style estimator on arrays."""
 
-from .._model import Method
+from .._model import Blocks, Method
 from .integration.align import Align
 from .integration.inmf import INMF
 from .integration.integrate import Integrate
+from .projection.cca import CCA
+from .projection.diablo import DIABLO
+from .projection.gcca import GCCA
+from .projection.mcca import MCCA
+from .projection.mcia import MCIA
+from .projection.mvda import MvDA
+from .projection.pcr import PCR
+from .projection.pls import PLS
+from .projection.plsda import PLSDA
+from .projection.smbpls import SMBPLS
 
 #: Functions, commands, stubs and contract tests are all made by walking this list.
-METHODS: dict[str, type[Method]] = {method.spec.name: method for method in (Integrate, INMF, Align)}
+METHODS: dict[str, type[Method]] = {
+    method.spec.name: method
+    for method in (Integrate, INMF, Align, PLS, PLSDA, PCR, CCA, MCCA, MCIA, GCCA, DIABLO, SMBPLS, MvDA)
+}
 
-__all__ = ["INMF", "METHODS", "Align", "Integrate"]
+__all__ = [
+    "CCA",
+    "DIABLO",
+    "GCCA",
+    "INMF",
+    "MCCA",
+    "MCIA",
+    "METHODS",
+    "PCR",
+    "PLS",
+    "PLSDA",
+    "SMBPLS",
+    "Align",
+    "Blocks",
+    "Integrate",
+    "MvDA",
+]

@@ -2,6 +2,8 @@
 
 from ..models import METHODS
 from ._factory import make_function
+from ._project import project
 
 globals().update({name: make_function(method) for name, method in METHODS.items()})
-__all__ = list(METHODS)
+__all__ = ["project"]
+__all__ += METHODS

@@ -4,12 +4,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from .._container import Container, arguments, run
+from .._container import Container, arguments, bound, run
 from .._model import Method, outputs
 from .._model.fields import numpydoc_section
-from .._util.messages import UnknownName
 
-_DATA = "An AnnData, a MuData, or a dict of AnnData with one for each batch. Its X is not changed."
+_DATA = "An AnnData, a MuData, or a dict of AnnData. Its X is not changed."
 
 
 def make_function(method: type[Method]) -> Callable[..., Container | None]:
@@ -23,12 +22,8 @@ def make_function(method: type[Method]) -> Callable[..., Container | None]:
         return_annotation=Container | None,
     )
 
-    def function(*args: Any, **kwargs: Any) -> Container | None:
-        for unknown in kwargs.keys() - signature.parameters.keys():
-            raise TypeError(str(UnknownName(unknown, f"the arguments of {name}", signature.parameters)))
-        call = signature.bind(*args, **kwargs)
-        call.apply_defaults()
-        return run(method, call.arguments["data"], call.arguments)
+    def function(data: Container, **options: Any) -> Container | None:
+        return run(method, data, bound(method, options))
 
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__doc__ = __package__, docstring(method)

@@ -4,14 +4,14 @@ from typing import Literal
 
 import numpy as np
 
-from ..._model import Block, Method, Spec, fitted, param
+from ..._model import BatchMethod, Block, Spec, fitted, param
 from ..._util.messages import UnknownName
 from ._anchored import align_anchored
 from ._centroid import align_centroids
 from ._quantile import align_quantiles, factor_clusters
 
 
-class Align(Method):
+class Align(BatchMethod):
     """Remove what is left of the batch effect from an embedding, such as iNMF's or a PCA.
 
     'anchored' is the alignment of `integrate`: it shifts and scales each batch to match its mutual

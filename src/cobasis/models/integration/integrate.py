@@ -1,5 +1,7 @@
 """The default pipeline, from counts to a corrected embedding."""
 
+from functools import partial
+
 import numpy as np
 
 from ..._matrix import Matrix, ops
@@ -9,7 +11,6 @@ from ..._solve.svd import leading_axes
 from ..._util.job import report
 from ._anchored import align_anchored
 
-_TOTAL = 1e4
 _CEILING_SDS = 10
 #: Scores are multiplied by their standard deviation to this power, so that minor axes are heard.
 _FLATTENING = -0.3
@@ -70,12 +71,9 @@ class Integrate(CountsMethod):
             )
             return block.matrix.astype(np.float64).columns(self.features_).persist()
 
-        def log_values(genes: np.ndarray | None = None) -> Matrix:
-            matrix = block.matrix.astype(np.float32)
-            if self.values_ == "counts":
-                return counts.log1p(counts.normalized(matrix, self.counted_, genes, _TOTAL))
-            return matrix if genes is None else matrix.columns(genes)
-
+        log_values = partial(
+            counts.log_values, block.matrix.astype(np.float32), self.values_ == "counts", self.counted_
+        )
         if block.mask is None:
             report("selecting genes")
             self.features_ = counts.above_trend(log_values(), self.counted_, self.n_genes)

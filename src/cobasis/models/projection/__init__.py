@@ -1,0 +1,1 @@
+"""Factorization as projection: the PLS and CCA family."""

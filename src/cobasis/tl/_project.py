@@ -1,0 +1,56 @@
+"""The one `tl` function that fits nothing."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from .._container import Container
+from .._container import project as _project
+from .._container.members import copied
+
+
+def project(
+    query: Container,
+    reference: Container,
+    *,
+    key: str,
+    labels: str | None = None,
+    scaling: Literal["frozen", "own"] = "frozen",
+    layer: str | Mapping[str, str | None] | None = "as_fitted",
+    copy: bool = False,
+) -> Container | None:
+    """Score and predict new samples with a stored model of the PLS and CCA family.
+
+    Features are matched by name; missing ones are taken to be at their mean. Blocks may be absent, from the
+    whole query or from some of its samples.
+
+    Parameters
+    ----------
+    query
+        The new samples, prepared as the reference's were.
+    reference
+        The container that holds the model. Its X is not read.
+    key
+        The model's key in `uns`.
+    labels
+        A column of the reference's `obs` to transfer by nearest neighbours, in place of any prediction.
+    scaling
+        'frozen' centres and scales with the reference's statistics, which suits single samples. 'own' uses the
+        query's, which suits a shifted batch of like composition. A study that the model has not seen always
+        uses its own.
+    layer
+        The layer to read, or None for X. By default the one that was fitted.
+    copy
+        Write to a copy and return it, instead of changing `query`.
+
+    Returns
+    -------
+    None
+        Or the copy, with `copy=True`. Scores go under the reference's key in `obsm`. Classes go to
+        `obs[key + '_predicted']` with `obs[key + '_confidence']`; numbers to `obsm[key + '_predicted']`, and
+        to `obs` too if there is one response. `uns[key + '_projection']` records the scaling and the blocks.
+    """
+    if scaling not in ("frozen", "own"):
+        raise ValueError(f"scaling must be 'frozen' or 'own', not {scaling!r}.")
+    query = copied(query) if copy else query
+    _project.project(query, reference, key, labels, scaling == "own", layer)
+    return query if copy else None
