@@ -3,9 +3,13 @@
 import argparse
 from pathlib import Path
 
-from . import quality, speed
+from . import projection, quality, speed
 
-SUITES = {"inmf": speed.inmf, "pipeline": speed.pipeline, "scaling": speed.scaling, "startup": speed.startup}
+SUITES = {
+    suite.__name__: suite for suite in (speed.inmf, speed.pipeline, speed.scaling, speed.startup, projection.fits)
+}
+#: These run only when named: the first two need R, and the last takes an npz file.
+ON_REQUEST = {suite.__name__: suite for suite in (projection.tuning, projection.seurat, projection.russett)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
@@ -15,10 +19,10 @@ if __name__ == "__main__":
         type=Path,
         help="h5ad files with obs['batch'] and obs['cell_type']. Speed uses the first, which must be counts.",
     )
-    parser.add_argument("--only", nargs="+", choices=[*SUITES, "quality"], default=[*SUITES, "quality"])
+    parser.add_argument("--only", nargs="+", choices=[*SUITES, "quality", *ON_REQUEST], default=[*SUITES, "quality"])
     args = parser.parse_args()
     for name in args.only:
-        rows = quality.table(args.files) if name == "quality" else SUITES[name](args.files[0])
+        rows = quality.table(args.files) if name == "quality" else (SUITES | ON_REQUEST)[name](args.files[0])
         print(f"\n## {name}\n")
         for i, row in enumerate(rows):
             if i == 0:

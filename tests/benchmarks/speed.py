@@ -77,12 +77,15 @@ def embed(adata, tool):
         cb.tl.align(adata, batch_key="batch", use_rep="X_inmf", method=tool)
 
 
+def peak_gb():
+    """The process's peak memory, which only Linux reports this way."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+
+
 def time_and_peak(path, tool):
-    """Seconds, and the process's peak memory in GB with the input, which only Linux reports this way."""
     adata = anndata.read_h5ad(path)
     embed(adata[:: max(1, adata.n_obs // 3000)].copy(), tool)
-    elapsed = seconds(embed, adata, tool)
-    return elapsed, int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+    return seconds(embed, adata, tool), peak_gb()
 
 
 def pipeline(path):
@@ -102,6 +105,7 @@ def pipeline(path):
 
 
 def scaling(path):
+    be_quiet()
     real = anndata.read_h5ad(path)
     for n_cells, n_batches in ((20_000, 4), (200_000, 4), (200_000, 100)):
         adata = inputs.enlarged(real, n_cells, n_batches)
@@ -123,7 +127,7 @@ def startup(path):
         )
 
     yield {"Step": "`import cobasis`, after anndata", "Time": f"{timed('import anndata', 'import cobasis'):.2f} s"}
-    setup = f"import anndata, cobasis as cb; adata = anndata.read_h5ad({str(path)!r})"
+    setup = f"import anndata, cobasis as cb; cb.settings.progress = False; adata = anndata.read_h5ad({str(path)!r})"
     for name in ("integrate", "inmf"):
         with tempfile.TemporaryDirectory() as cache:
             for step in ("First call ever of", "First call in a later process of"):

@@ -1,0 +1,120 @@
+"""A method, its data and its resampling scheme, checked before anything is fitted."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from .._container import Container, bound
+from .._container.arguments import named_inputs
+from .._container.read_views import Reading, read_views
+from .._model import Parameter, ViewMethod, Views, parameters
+from .._util.messages import UnknownName, listing
+from ..models import METHODS
+from ._grid import Grid, fixed_keeps
+from ._metrics import metric_names
+from ._search import with_params
+from ._splits import Split, given_splits, random_splits
+
+
+@dataclass(frozen=True)
+class Study:
+    """`options` has a value for each argument of the method's function, and `groups` a code for each sample."""
+
+    model: ViewMethod
+    options: dict[str, Any]
+    reading: Reading
+    grid: Grid
+    groups: np.ndarray | None
+    metric: str
+
+    @classmethod
+    def of(
+        cls,
+        data: Container,
+        method: str,
+        grid: Mapping[str, Any] | None,
+        groups: Any,
+        metric: str | None,
+        fixed: Mapping[str, Any],
+    ) -> Self:
+        """Read and check everything."""
+        methods = {name: found for name, found in METHODS.items() if issubclass(found, ViewMethod)}
+        if method not in methods:
+            raise UnknownName(method, "the methods that can be validated", methods)
+        options = bound(methods[method], fixed)
+        model = methods[method](**{p.name: options[p.name] for p in parameters(methods[method])}).checked()
+        reading = read_views(data, model.spec, options | named_inputs(methods[method], options))
+        views = reading.views
+        model.checked()._begin(views)
+        if views.response is None and len(views.blocks) < 2:
+            raise ValueError(
+                f"{method} on one block has nothing to predict or to correlate, so it cannot be validated."
+            )
+        metric = metric or metric_names(views)[0]
+        if metric not in metric_names(views):
+            raise UnknownName(metric, "the metrics for this response", metric_names(views))
+
+        batches = views.first.matrix.batches
+        codes = _codes(groups, "groups", reading) if groups is not None else batches.codes if len(batches) > 1 else None
+        if getattr(model, "repeated", False) and pd.Series(codes).groupby(batches.codes).nunique().max() > 1:
+            raise ValueError("groups must keep each subject's samples together. Leave it out to use the subjects.")
+        checked = Grid.of(grid or {}, model, views)
+        fixed_keeps(with_params(model, {"n_comps": checked.n_comps[-1]}), views)
+        return cls(model, options, reading, checked, codes, metric)
+
+    @property
+    def views(self) -> Views:
+        """The data."""
+        return self.reading.views
+
+    def splits(self, folds: Any, repeats: int, rng: np.random.Generator) -> list[list[Split]]:
+        """Turn any form of `folds` into repeats of splits."""
+        repeats = count("repeats", repeats, 1)
+        if np.isscalar(folds) and not isinstance(folds, str):
+            return random_splits(self.views, self.groups, count("folds", folds, 2), repeats, rng)
+        if repeats > 1:
+            raise ValueError("repeats applies to random folds. Leave it out with folds of your own.")
+        rows = _container_rows(self.reading)
+        if not (isinstance(folds, str) or hasattr(folds, "split")):
+            folds = folds if isinstance(folds, pd.Series) else list(folds)
+        if isinstance(folds, str | pd.Series) or (isinstance(folds, list) and folds and np.isscalar(folds[0])):
+            codes, rows = _codes(folds, "folds", self.reading), np.arange(self.views.n_samples)
+            folds = [(rows[codes != code], rows[codes == code]) for code in range(codes.max() + 1)]
+        return [given_splits(folds, self.views, self.groups, rows)]
+
+
+def count(name: str, value: Any, fewest: int) -> int:
+    """Check a whole number."""
+    return Parameter(name, Annotated[int, Field(ge=fewest)], None, "").checked(value)
+
+
+def _container_rows(reading: Reading) -> np.ndarray:
+    """Give each sample of the container its row in the views. For a dict, those are the views' own."""
+    last = reading.sites[-1]
+    return (
+        last.rows
+        if last.joint and (last.rows >= 0).sum() == reading.views.n_samples
+        else np.arange(reading.views.n_samples)
+    )
+
+
+def _codes(labels: Any, name: str, reading: Reading) -> np.ndarray:
+    """Encode the labels in a column of `obs`, a Series by sample name, or a sequence in the container's order."""
+    samples, rows = pd.Index(reading.views.first.obs_names), _container_rows(reading)
+    if isinstance(labels, str):
+        labels = reading.column(labels)
+    elif isinstance(labels, pd.Series) and labels.index.is_unique and samples.isin(labels.index).all():
+        labels = labels.reindex(samples)
+    elif np.shape(labels) == rows.shape:
+        labels = pd.Series(np.asarray(labels, object)[rows >= 0], rows[rows >= 0]).sort_index()
+    else:
+        raise ValueError(f"{name} must be a column of obs, or hold one label for each of the {len(rows)} samples.")
+    if (missing := np.asarray(labels.isna())).any():
+        raise ValueError(
+            f"{name} is missing for sample {listing(samples[missing])}. Label those samples or remove them."
+        )
+    return np.unique(labels.astype(str).to_numpy(object), return_inverse=True)[1]
