@@ -50,6 +50,15 @@ def test_thread_limit_holds_and_changes_nothing(any_case, on_read, n_threads):
     assert blas_threads() == before
 
 
+def test_a_job_within_a_job_takes_no_more_threads():
+    def threads_used(_):
+        with job.job("inner"):
+            return set(job.parallel_map(lambda _: threading.get_ident(), range(50))) == {threading.get_ident()}
+
+    with cb.settings.override(n_threads=3), job.job("outer"):
+        assert all(job.parallel_map(threads_used, range(6)))
+
+
 def test_thread_limit_follows_the_environment(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert job.thread_limit() == 1

@@ -88,6 +88,27 @@ def test_coefficients_are_in_the_datas_units():
     assert_close(table, LinearRegression().fit(A, B[:, :2]).coef_.T, 1e-8)
 
 
+def test_sparse_scores_stay_bounded_when_half_the_entries_are_missing():
+    x = views_example(widths=(200, 5, 5))["a"].X
+    complete = PLSDA(keep=5).fit(x, KINDS)
+    x[np.random.default_rng(0).random(x.shape) < 0.5] = np.nan
+    assert np.abs(PLSDA(keep=5).fit_transform(x, KINDS)).max() < 2 * np.abs(complete.scores_).max()
+
+
+def test_a_masked_response_is_predicted_by_its_mean():
+    data = views_example()
+    cb.tl.pls(data, x="a", y="b", mask_var={"b": ["b1", "b2", "b3"]})
+    predicted = cb.get.model(data, "pls").predict({"a": A})
+    assert_close(predicted[:, 1:4], PLS().fit(A, B[:, 1:4]).predict(A), 1e-9)
+    assert_close(predicted[:, 0], np.full(90, B[:, 0].mean()), 1e-12)
+
+
+def test_a_block_too_large_to_whiten_is_refused():
+    wide = sparse.eye_array(4001, 5000) + sparse.eye_array(4001, 5000, k=999)
+    with pytest.raises(ValueError, match="limit is 4,000 samples"):
+        CCA(ridge="auto").fit({"a": wide, "b": wide})
+
+
 def test_repeated_measures_use_only_variation_within_subjects():
     subjects = np.arange(90) // 3
     x = A + 20 * np.random.default_rng(0).normal(size=(30, 12))[subjects]

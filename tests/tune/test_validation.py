@@ -30,8 +30,10 @@ def subjects(seed):
     return adata
 
 
-def test_scores_equal_those_of_plain_refits(supervised_case):
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_scores_equal_those_of_plain_refits(supervised_case, missing):
     case, data = supervised_case, views_example()
+    data["a"].X[np.random.default_rng(0).random(data["a"].shape) < missing] = np.nan
     x, y = case.arrays(data)
     sparse = {"keep": [5, 3]} if "keep" in case.method().get_params() else {}
     model, splitter = case.method(**case.params, **sparse), PredefinedSplit(FOLDS)
@@ -139,7 +141,7 @@ def test_results_depend_neither_on_threads_nor_on_kept_folds(monkeypatch):
 
 def test_many_blocks_are_searched_one_at_a_time():
     found = cb.tune.search(
-        views_example(widths=[10] * 5), "diablo", target="kind", n_comps=1, grid={"keep": [1, 2, 4, 7, 10]}
+        views_example(widths=[10, 10, 10, 10, 8]), "diablo", target="kind", n_comps=1, grid={"keep": [1, 2, 4, 7, 10]}
     )
     assert len(found.table) <= 3 * 5 * 4 + 1 < 5**5
     assert best_point([9] * 6, lambda points: [-np.square(np.array(p) - np.arange(6)).sum() for p in points]) == tuple(

@@ -71,7 +71,8 @@ def project(
     note = {"scaling": "own" if own_scaling else "frozen", "blocks": np.array(list(pieces), object)}
     for holder in holders or [members.pieces[piece] for piece in pieces.values()]:
         rows = np.arange(len(samples)) if holders else samples.get_indexer(holder.obs_names)
-        holder.obsm.update({name: value[rows] for name, value in obsm.items()})
+        for name, value in obsm.items():
+            holder.obsm[name] = value[rows]
         for suffix, column in obs.items():
             holder.obs[key + suffix] = column[rows]
         holder.uns[key + "_projection"] = dict(note)

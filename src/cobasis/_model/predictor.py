@@ -65,8 +65,6 @@ class Predictor(ViewMethod):
             return
         response = self.block_scores_.get(self.response_) if len(self.blocks_) > 1 else None
         self.readouts_, self.vip_ = {}, {}
-        # A response's sum of squares is the same for each of its columns only if they are scaled.
-        spreads = np.concatenate([squared_lengths(panel) for panel in problem.tables[-1].column_panels()])
         for name, features in zip(self.blocks_, problem.features, strict=False):
             scores = self.block_scores_[name]
             found = Readout.of(
@@ -76,7 +74,9 @@ class Predictor(ViewMethod):
                 field: x[0] if x.ndim > 1 else float(x[0]) for field, x in found._asdict().items() if x is not None
             }
             centred = scores - scores.mean(axis=0)  # missing entries leave scores a little off centre
-            explained = reciprocal(spreads) @ np.square(problem.tables[-1].tdot(centred)) / squared_lengths(centred)
+            explained = (
+                reciprocal(problem.squares[-1]) @ np.square(problem.tables[-1].tdot(centred)) / squared_lengths(centred)
+            )
             shares = np.square(self.loadings_[name]) / squared_lengths(self.loadings_[name])
             self.vip_[name] = np.sqrt(
                 len(features) * np.cumsum(shares * explained, axis=1) * reciprocal(np.cumsum(explained))

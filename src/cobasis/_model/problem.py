@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,9 +18,14 @@ class Problem:
 
     views: Views
     tables: list[Table]
-    #: Each table's features, as positions in its block, and its sum of squares.
+    #: Each table's features, as positions in its block, and the sum of squares of each.
     features: list[np.ndarray]
-    totals: list[float]
+    squares: list[np.ndarray]
+
+    @cached_property
+    def totals(self) -> list[float]:
+        """Each table's sum of squares."""
+        return [float(squares.sum()) for squares in self.squares]
 
     @property
     def names(self) -> list[str]:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from .._solve.deflation import Component, Extraction
-from .._solve.tables import Incomplete, squared_lengths
+from .._solve.deflation import Component, Extraction, calibration
+from .._solve.tables import squared_lengths
 from .._util.job import report
 from .._util.messages import warn
 from .fields import fitted, param
@@ -79,11 +79,8 @@ class SequentialMethod(ViewMethod):
         if not self.converged_:
             warn(f"{self.spec.name} did not converge in {self.max_iter} iterations. Raise max_iter, or change keep.")
         weights, scores, projections = ([np.hstack(columns) for columns in zip(*x, strict=True)] for x in arrays)
-        for j in own:
-            if isinstance(extraction.tables[j], Incomplete) and extraction.deflations[j] == "scores":
-                # New samples have zeros for their missing entries, so calibrate on the training samples with zeros.
-                loadings = problem.tables[j].tdot(scores[j]) / squared_lengths(scores[j])
-                projections[j] = weights[j] @ np.linalg.inv(loadings.T @ weights[j])
-                self._incomplete |= {problem.names[j]}
+        for j in filter(extraction.skips_missing, own):
+            projections[j] = weights[j] @ calibration(scores[j], problem.tables[j].dot(weights[j]))
+            self._incomplete |= {problem.names[j]}
         # A response that is deflated by the predictors has no scores without them.
         return Solution(weights, scores, [p if j in own else None for j, p in enumerate(projections)])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._solve.deflation import Component
+from .._solve.deflation import Component, calibration
 from .._solve.tables import Incomplete
 from .predictor import Predictor
 from .readout import Prediction, Readout
@@ -53,17 +53,31 @@ class Trial:
         self._proposed = candidates, self._propose(candidates)
         components = [*self._accepted, self._proposed[1]]
 
-        held_out = []
-        for j, table in enumerate(self._tests):
-            held_out.append(_stacked([table.dot(c.projections[j]) for c in components]))
-            if isinstance(table, Incomplete):
-                held_out[-1][:, ~table.observed.any(axis=1)] = np.nan
+        scores = [_stacked(columns) for columns in zip(*(c.scores for c in components), strict=True)]
+        held_out = [self._held_out(j, components, scores[j]) for j in range(len(self._tests))]
         if not (isinstance(self._model, Predictor) and self._problem.has_response):
             return Prediction(np.nan_to_num(np.stack(held_out, axis=-1)))
-        scores = [_stacked(columns) for columns in zip(*(c.scores for c in components), strict=True)]
         response = scores[-1] if len(scores) > len(held_out) > 1 else None
-        readouts = [Readout.of(own, response, self._problem) for own in scores[: len(held_out)]]
+        readouts = [
+            Readout.of(scores[j], response, self._problem, self._skips_missing(j)) for j in range(len(held_out))
+        ]
         return self._model.predict_candidates(readouts, held_out, self._batches)
+
+    def _held_out(self, j: int, components: list[Component], scores: np.ndarray) -> np.ndarray:
+        test = self._tests[j]
+        if self._skips_missing(j):
+            trained, found = (
+                _stacked([t.dot(c.weights[j]) for c in components]) for t in (self._problem.tables[j], test)
+            )
+            found = found @ calibration(scores, trained)
+        else:
+            found = _stacked([test.dot(c.projections[j]) for c in components])
+        if isinstance(test, Incomplete):
+            found[:, ~test.observed.any(axis=1)] = np.nan
+        return found
+
+    def _skips_missing(self, j: int) -> bool:
+        return isinstance(self._model, SequentialMethod) and self._extraction.skips_missing(j)
 
     def _propose(self, candidates: Sequence[Keep]) -> Component:
         if isinstance(self._model, SequentialMethod):

@@ -120,13 +120,16 @@ class ViewMethod(Method):
     def problem(self, views: Views) -> Problem:
         """Standardise the views, and remember how."""
         report("standardising")
-        self.means_, self.scales_, tables, features, totals = {}, {}, [], [], []
+        self.means_, self.scales_, tables, features, squares = {}, {}, [], [], []
         for name, block in views.blocks.items():
             is_response = name == views.response
-            kept = np.arange(block.matrix.n_columns) if block.mask is None else np.flatnonzero(block.mask)
+            kept = (
+                np.arange(block.matrix.n_columns) if block.mask is None or is_response else np.flatnonzero(block.mask)
+            )
             matrix = self._divided(block, is_response).columns(kept)
             statistics = _statistics(block, matrix)
-            varying = statistics.squares.any(axis=0)
+            # A response that is masked out keeps its mean, which is then its prediction.
+            varying = statistics.squares.any(axis=0) & (True if block.mask is None else block.mask[kept])
             if not varying.any():
                 where = "within any batch" if len(matrix.batches) > 1 else "between samples"
                 raise ValueError(f"No feature of {block.name} varies {where}, so there is nothing to fit.")
@@ -137,8 +140,8 @@ class ViewMethod(Method):
             means, complete = statistics.means[:, used], bool(statistics.complete[used].all())
             tables.append(standardized(matrix.columns(used), means, scales[:, used], complete, whole=is_response))
             features.append(kept[used])
-            totals.append(float((statistics.squares * scales**2).sum()))
-        return Problem(views, tables, features, totals)
+            squares.append((statistics.squares * scales**2).sum(axis=0)[used])
+        return Problem(views, tables, features, squares)
 
     def new_table(
         self, name: str, block: Block, columns: np.ndarray, features: np.ndarray, own_scaling: bool = False

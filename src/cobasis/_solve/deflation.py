@@ -104,6 +104,10 @@ class Extraction:
             loadings.append(right if how in ("scores", "weights") else np.zeros_like(component.weights[j]))
         self._loadings.append(loadings)
 
+    def skips_missing(self, j: int) -> bool:
+        """Tell whether a table's scores use only its observed entries, and so need a `calibration` to project."""
+        return isinstance(self.tables[j], Incomplete) and self.deflations[j] == "scores"
+
     def _problem(self) -> tuple[list[Table], np.ndarray, dict[int, np.ndarray]]:
         """Give the tables to ascend on, their design, and their starting scores."""
         if self.order:
@@ -161,6 +165,11 @@ class Extraction:
         change = self.tables[1 - j].tdot(left)
         first, last = (right, change) if j == 0 else (change, right)
         self._cross = dger(-1.0, first[:, 0], last[:, 0], a=self._cross.T, overwrite_a=True).T
+
+
+def calibration(scores: np.ndarray, zero_filled: np.ndarray) -> np.ndarray:
+    """Find what turns ``X @ weights`` into scores when missing entries are zeros, as they are in new samples."""
+    return np.linalg.inv(scores.mT @ zero_filled / np.square(scores).sum(axis=-2)[..., None])
 
 
 def cross_table(response: Table, predictors: Table) -> Table:

@@ -8,7 +8,7 @@ from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from .counts import reciprocal
-from .tables import Dense, Incomplete, Joined, Table, check_product
+from .tables import Dense, Incomplete, Joined, Table, check_product, check_wide
 
 #: Up to this size a symmetric problem is formed and solved directly; beyond it, by Lanczos iteration.
 _DIRECT = 600
@@ -63,6 +63,8 @@ def whiten(table: Table, weight: float, ridge: float, n_pcs: int | None = None) 
     """Whiten by the metric ``weight * covariance + ridge * I``, within the first `n_pcs` principal axes if given."""
     weight /= table.n_samples - 1
     if n_pcs is not None or table.shape[0] <= table.shape[1]:
+        if n_pcs is None:
+            check_wide(table)
         k = min(n_pcs or table.shape[0], *table.shape)
         check_product(table.shape[1], k)
         left, values, right = top_svd(table, k)
@@ -97,14 +99,15 @@ def compress(tables: Sequence[Table]) -> tuple[list[Table], Callable[[np.ndarray
 
 def completed(table: Incomplete, rank: int = 5, n_iter: int = 200) -> Table:
     """Fill missing entries from a low-rank fit whose components are shrunk by the noise beyond them."""
-    array, missing = table.array.copy(), table.observed == 0
+    array, missing = table.array.copy(), 1 - table.observed
     rank = min(rank, min(table.shape) - 1)
     for _ in range(n_iter):
         left, values, right = top_svd(Dense(array), rank + 1)
-        fit = left * (values - values[-1] ** 2 / values) @ right.T
-        change = np.abs(fit[missing] - array[missing]).max()
-        array[missing] = fit[missing]
-        if change <= 1e-5 * values[0] / np.sqrt(array.size):
+        step = left * (values - values[-1] ** 2 / values) @ right.T
+        step -= array
+        step *= missing
+        array += step
+        if np.linalg.norm(step) <= 1e-3 * values[0]:
             break
     return Dense(array - array.mean(axis=0))
 

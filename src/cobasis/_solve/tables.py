@@ -17,6 +17,7 @@ from .counts import reciprocal
 
 #: Columns handled at once where a large product is built from thin ones.
 _PANEL = 128
+_MOST_WIDE_SAMPLES = 4000
 
 
 class Table(ABC):
@@ -105,7 +106,9 @@ class Incomplete(Dense):
         super().__init__(np.where(observed, array, 0))
 
     def project(self, weights: np.ndarray) -> np.ndarray:
-        return self.dot(weights) * reciprocal(self.observed @ np.square(weights))
+        # Without the floor, a sample that lacks the few selected features would get a score without bound.
+        seen = np.maximum(self.observed @ np.square(weights), squared_lengths(weights) / 2)
+        return self.dot(weights) * reciprocal(seen)
 
     def regress(self, scores: np.ndarray) -> np.ndarray:
         return self.tdot(scores) * reciprocal(self.observed.T @ np.square(scores))
@@ -267,6 +270,16 @@ def check_product(n_rows: int, n_columns: int, copies: int = 2) -> None:
     check_memory(
         8 * copies * n_rows * n_columns, f"A {n_rows:,} x {n_columns:,} product", "Select fewer features with mask_var"
     )
+
+
+def check_wide(table: Table) -> None:
+    """Refuse a table that would need the full spectrum of a large samples by samples matrix."""
+    if _MOST_WIDE_SAMPLES < table.shape[0] <= table.shape[1]:
+        raise ValueError(
+            "A block of {:,} samples and {:,} features is too large to whiten: ".format(*table.shape)
+            + f"with more features than samples, the limit is {_MOST_WIDE_SAMPLES:,} samples. Select features with "
+            "mask_var, or use n_pcs without 'auto', or use pls."
+        )
 
 
 def _identity_panels(size: int) -> Iterator[np.ndarray]:

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -60,6 +60,7 @@ _libraries = cache(ThreadpoolController)
 _n_cores = cache(cpu_count)
 _serial_blas = _SerialBlas()
 _current: ContextVar[_Job | None] = ContextVar("job", default=None)
+_is_sharing = ContextVar("is_sharing", default=False)
 
 
 def thread_limit() -> int:
@@ -74,7 +75,10 @@ def thread_limit() -> int:
 
 @contextmanager
 def job(name: str) -> Iterator[None]:
-    """Give the enclosed work its threads and a progress line."""
+    """Give the enclosed work its threads and a progress line, unless it is one item of another job's."""
+    if _is_sharing.get():
+        yield
+        return
     n_threads = thread_limit()
     line = tqdm(
         desc=name,
@@ -97,7 +101,7 @@ def job(name: str) -> Iterator[None]:
 
 def report(stage: str) -> None:
     """Say on the progress line what the job is doing now."""
-    if running := _current.get():
+    if (running := _current.get()) and not _is_sharing.get():
         running.line.set_description_str(f"{running.name}: {stage}", refresh=False)
         running.line.update()
 
@@ -108,7 +112,7 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T], per_thread: int
     Outside a job, and within `function`, it runs on the calling thread.
     """
     running, items = _current.get(), iter(items)
-    if running is None:
+    if running is None or _is_sharing.get():
         yield from map(function, items)
         return
     while wave := list(islice(items, per_thread * running.n_threads)):
@@ -120,6 +124,7 @@ def _share(running: _Job, function: Callable[[T], R], items: list[T]) -> list[R]
     waiting, results, errors = deque(enumerate(items)), dict[int, R](), dict[int, Exception]()
 
     def work(after_each: Callable[[], object] = lambda: None) -> None:
+        _is_sharing.set(True)
         while not errors:
             try:
                 i, item = waiting.popleft()
@@ -131,15 +136,13 @@ def _share(running: _Job, function: Callable[[T], R], items: list[T]) -> list[R]
                 errors[i] = error
             after_each()
 
-    token = _current.set(None)
     try:
         helpers = [running.pool.submit(work) for _ in range(min(running.n_threads, len(items)) - 1)]
-        work(running.line.update)
+        copy_context().run(work, running.line.update)
         for helper in helpers:
             helper.result()
     finally:
         waiting.clear()
-        _current.reset(token)
     if errors:
         raise errors[min(errors)]  # the one that a single thread would have met
     return [results[i] for i in range(len(items))]

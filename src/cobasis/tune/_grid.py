@@ -44,9 +44,7 @@ class Grid:
             if name == "n_comps":
                 n_comps = sorted({int(value) for value in axes[None]})
             elif name == "keep" and all(np.isscalar(value) for values in axes.values() for value in values):
-                by_block: Mapping[Any, list[Any]] = (
-                    dict.fromkeys(views.predictors, axes[None]) if None in axes else axes
-                )
+                by_block: Mapping[Any, Any] = _for_every_block(axes[None], views) if None in axes else axes
                 keeps = {
                     str(block): sorted({int(value) for value in by_block[block]}) for block in sorted(by_block, key=str)
                 }
@@ -92,6 +90,10 @@ def best_point(shape: Sequence[int], evaluate: Callable[[list[tuple[int, ...]]],
         for axis, size in enumerate(shape):
             best = best_after([(*best[:axis], i, *best[axis + 1 :]) for i in range(size)])
     return best
+
+
+def _for_every_block(counts: list[int], views: Views) -> dict[str, np.ndarray]:
+    return {name: np.minimum(counts, views.blocks[name].matrix.n_columns) for name in views.predictors}
 
 
 def _listed(name: str, values: Any) -> list[Any]:

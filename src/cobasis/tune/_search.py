@@ -16,7 +16,7 @@ from ._splits import Split
 
 #: The folds' standardised data is kept between components up to this size, and beyond it is made again.
 _KEPT_BYTES = 5e8
-_CANDIDATES_AT_ONCE = 128
+CANDIDATES_AT_ONCE = 128
 
 
 class Found(NamedTuple):
@@ -102,8 +102,8 @@ class _Folds:
             trial = self._trials.get(i) or Trial(self._model, *map(self._views.take, self._splits[i]))
             if self._keeps_trials:
                 self._trials[i] = trial
-            starts = range(0, len(candidates), _CANDIDATES_AT_ONCE)
-            return [trial.predict(earlier, candidates[start : start + _CANDIDATES_AT_ONCE]) for start in starts]
+            starts = range(0, len(candidates), CANDIDATES_AT_ONCE)
+            return [trial.predict(earlier, candidates[start : start + CANDIDATES_AT_ONCE]) for start in starts]
 
         predictions, by_repeat = parallel_map(predict, range(len(self._splits))), []
         for splits in self._repeats:

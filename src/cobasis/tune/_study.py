@@ -1,5 +1,6 @@
 """A method, its data and its resampling scheme, checked before anything is fitted."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
@@ -13,10 +14,11 @@ from .._container.arguments import named_inputs
 from .._container.read_views import Reading, read_views
 from .._model import Parameter, ViewMethod, Views, parameters
 from .._util.messages import UnknownName, listing
+from .._util.settings import check_memory
 from ..models import METHODS
 from ._grid import Grid, fixed_keeps
 from ._metrics import metric_names
-from ._search import with_params
+from ._search import CANDIDATES_AT_ONCE, with_params
 from ._splits import Split, given_splits, random_splits
 
 
@@ -64,6 +66,10 @@ class Study:
             raise ValueError("groups must keep each subject's samples together. Leave it out to use the subjects.")
         checked = Grid.of(grid or {}, model, views)
         fixed_keeps(with_params(model, {"n_comps": checked.n_comps[-1]}), views)
+        if views.response is not None:
+            n_candidates = min(math.prod(map(len, checked.keeps.values())), CANDIDATES_AT_ONCE)
+            n_values = n_candidates * views.n_samples * views.blocks[views.response].matrix.n_columns
+            check_memory(3 * 8 * n_values, "Scoring every prediction", "Give a response with fewer features")
         return cls(model, options, reading, checked, codes, metric)
 
     @property
