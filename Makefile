@@ -1,5 +1,6 @@
 # Every target makes the environment that it needs. Override PYTHON and VENV to try another Python.
-PYTHON ?= python3
+NEW_ENOUGH = import sys; sys.version_info >= (3, 11) and print(sys.executable)
+PYTHON ?= $(firstword $(foreach name,python3 python3.11 python,$(shell $(name) -c '$(NEW_ENOUGH)' 2>/dev/null)) python3)
 VENV ?= .venv
 BENCH_VENV ?= .venv-bench
 BENCH_FILES ?= data/pancreas_baron_human.h5ad

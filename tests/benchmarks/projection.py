@@ -55,11 +55,10 @@ def tuning(_):
 
 def two_blocks(n, p, q, density):
     rng = np.random.default_rng(0)
-    x = (
-        rng.normal(size=(n, p))
-        if density is None
-        else sparse.random_array((n, p), density=density, rng=rng, format="csr")
-    )
+    if density is None:
+        x = rng.normal(size=(n, p))
+    else:  # in pieces, or drawing it would set the peak memory
+        x = sparse.vstack([sparse.random_array((n // 50, p), density=density, rng=rng) for _ in range(50)], "csr")
     return x, x @ (rng.normal(size=(p, q)) * 0.8 ** np.arange(q).clip(max=10)) + np.sqrt(p) / 10 * rng.normal(
         size=(n, q)
     )

@@ -29,10 +29,10 @@ def blas_threads():
 
 
 def test_global_random_state_is_neither_used_nor_changed(any_case):
-    data = any_case.example()
+    data, expected = any_case.example(), any_case.expected  # making a MuData draws random numbers
     np.random.seed(123)  # noqa: NPY002
     before = np.random.get_state(), random.getstate()  # noqa: NPY002
-    np.testing.assert_array_equal(any_case.fit(data), any_case.expected)
+    np.testing.assert_array_equal(any_case.fit(data), expected)
     np.testing.assert_equal((np.random.get_state(), random.getstate()), before)  # noqa: NPY002
 
 

@@ -10,8 +10,9 @@ from anndata import AnnData
 from mudata import MuData
 
 from .._matrix import Batches, Matrix
-from .._model import Block, Predictor, ViewMethod
+from .._model import Block, Classifier, Predictor, ViewMethod
 from .._model.block import checked_batches
+from .._model.readout import Prediction
 from .._solve.neighbors import nearest_among
 from .._util.job import job
 from .._util.messages import listing, warn
@@ -23,6 +24,9 @@ from .write import check_writable
 
 AS_FITTED = "as_fitted"
 _N_VOTERS = 15
+
+#: Values for each sample, by their slot and the end of their key.
+_Results = dict[tuple[str, str], Any]
 
 
 def project(
@@ -41,43 +45,51 @@ def project(
     own_names = {name: members.pieces[piece].obs_names for name, piece in pieces.items()}
     samples = holders[0].obs_names if holders else reduce(lambda a, b: a.append(b[~b.isin(a)]), own_names.values())
 
-    batch_key, scores, spread = record["params"].get("batch_key"), {}, {}
+    batch_key, scores = record["params"].get("batch_key"), {}
     layer = decode(record["params"]["layer"]) if isinstance(layer, str) and layer == AS_FITTED else layer
     with job("project"):
         for name, piece in pieces.items():
-            own_layer = layer.get(name) if isinstance(layer, Mapping) else layer
-            block = _block(members, piece, own_layer, batch_key, model)
+            block = _block(members, piece, layer.get(name) if isinstance(layer, Mapping) else layer, batch_key, model)
             scores[name] = model.project_block(name, block, _columns(model, name, block), own_scaling)
-            spread[name] = _reindexed(scores[name], own_names[name], samples)
+    spread = {name: _reindexed(scores[name], own_names[name], samples) for name in pieces}
     joint = model.joint_scores(spread)
-    known = ~np.all([np.isnan(spread[name][:, 0]) for name in model.blocks_ if name in spread], axis=0)
+    known = np.any([~np.isnan(spread[name][:, 0]) for name in model.blocks_ if name in spread], axis=0)
     joint[~known] = np.nan
 
-    obs, obsm = {}, {record["slots"].get("scores") or record["slots"]["block_scores"]: joint}
-    (scores_key,) = obsm
+    results: _Results = {}
     if labels is not None:
-        obs = _votes(reference, model, labels, joint, known)
+        results = _votes(reference, model, labels, joint, known)
     elif isinstance(model, Predictor) and model.response_ is not None:
         batches = block.matrix.batches  # only a model of one block has several
         codes = np.nan_to_num(_reindexed(batches.codes, own_names[name], samples)).astype(int)
-        values, classes = model.predict_scores(spread, Batches(batches.labels, codes), own_scaling)
-        values[~known] = np.nan
-        if classes is not None:
-            predicted = pd.Categorical.from_codes(np.where(known, classes, -1), vars(model)["classes_"])
-            obs = {"_predicted": predicted, "_confidence": values[np.arange(len(values)), classes]}
-        else:
-            obsm[key + "_predicted"], obs = values, {"_predicted": values[:, 0]} if values.shape[1] == 1 else {}
+        results = _predictions(model, model.predict_scores(spread, Batches(batches.labels, codes), own_scaling), known)
 
-    note = {"scaling": "own" if own_scaling else "frozen", "blocks": np.array(list(pieces), object)}
+    scores_key = record["slots"].get("scores") or record["slots"]["block_scores"]
+    results = {(slot, key + suffix): value for (slot, suffix), value in results.items()} | {("obsm", scores_key): joint}
     for holder in holders or [members.pieces[piece] for piece in pieces.values()]:
         rows = np.arange(len(samples)) if holders else samples.get_indexer(holder.obs_names)
-        for name, value in obsm.items():
-            holder.obsm[name] = value[rows]
-        for suffix, column in obs.items():
-            holder.obs[key + suffix] = column[rows]
-        holder.uns[key + "_projection"] = dict(note)
+        for (slot, name), value in results.items():
+            getattr(holder, slot)[name] = value[rows]
+        holder.uns[key + "_projection"] = {
+            "scaling": "own" if own_scaling else "frozen",
+            "blocks": np.array(list(pieces), object),
+        }
     for name, piece in pieces.items() if not isinstance(query, AnnData) else ():
         members.pieces[piece].obsm[scores_key] = scores[name]
+
+
+def _predictions(model: Predictor, prediction: Prediction, known: np.ndarray) -> _Results:
+    values = np.where(known[:, None], prediction.values, np.nan)
+    if isinstance(model, Classifier) and prediction.codes is not None:
+        return _labelled(prediction.codes, model.classes_, values, known)
+    return {("obsm", "_predicted"): values} | ({("obs", "_predicted"): values[:, 0]} if values.shape[1] == 1 else {})
+
+
+def _labelled(codes: np.ndarray, classes: Any, shares: np.ndarray, known: np.ndarray) -> _Results:
+    return {
+        ("obs", "_predicted"): pd.Categorical.from_codes(np.where(known, codes, -1), classes),
+        ("obs", "_confidence"): np.where(known, shares[np.arange(len(codes)), codes], np.nan),
+    }
 
 
 def _matched(members: Members, model: ViewMethod) -> dict[str, str]:
@@ -135,9 +147,7 @@ def _reindexed(values: np.ndarray, names: pd.Index, wanted: pd.Index) -> np.ndar
     return out
 
 
-def _votes(
-    reference: Container, model: ViewMethod, labels: str, scores: np.ndarray, known: np.ndarray
-) -> dict[str, Any]:
+def _votes(reference: Container, model: ViewMethod, labels: str, scores: np.ndarray, known: np.ndarray) -> _Results:
     """Give each sample the commonest label of its nearest reference samples, and that label's share."""
     if isinstance(reference, Mapping) and not isinstance(reference, MuData):
         raise TypeError("labels= needs a reference that is an AnnData or a MuData.")
@@ -153,5 +163,4 @@ def _votes(
     k = min(_N_VOTERS, max(1, round(np.sqrt(usable.sum()))))
     votes = given.codes[usable][nearest_among(np.nan_to_num(scores), model.scores_[usable], k)]
     shares = np.column_stack([(votes == code).mean(axis=1) for code in range(len(given.categories))])
-    predicted = pd.Categorical.from_codes(np.where(known, shares.argmax(axis=1), -1), given.categories)
-    return {"_predicted": predicted, "_confidence": np.where(known, shares.max(axis=1), np.nan)}
+    return _labelled(shares.argmax(axis=1), given.categories, shares, known)

@@ -58,11 +58,9 @@ class SequentialMethod(ViewMethod):
                     f"keep must lie between 1 and the {block.matrix.n_columns} features of block {name!r}."
                 )
         component = extraction.propose(counts, self.tol, self.max_iter)
-        for name, scores, total in zip(problem.views.predictors, component.scores, problem.totals, strict=False):
-            if (
-                squared_lengths(scores).min()
-                <= 1e-22 * total * squared_lengths(component.weights[problem.names.index(name)]).min()
-            ):
+        for j, name in enumerate(problem.views.predictors):
+            rounding = 1e-22 * problem.totals[j] * squared_lengths(component.weights[j])
+            if (squared_lengths(component.scores[j]) <= rounding).any():
                 raise rank_error(self.n_comps, name, f"{len(extraction.components)} for this method")
         return component
 

@@ -11,12 +11,13 @@ from functools import cached_property, reduce
 import numpy as np
 
 from .._matrix import Matrix
-from .._util.job import thread_limit
+from .._util.job import parallel_map, thread_limit
 from .._util.settings import check_memory
 from .counts import reciprocal
 
 #: Columns handled at once where a large product is built from thin ones.
 _PANEL = 128
+_THREAD_ENTRIES = 2**20
 _MOST_WIDE_SAMPLES = 4000
 
 
@@ -72,16 +73,22 @@ class Table(ABC):
 
 
 class Dense(Table):
-    """An array in memory."""
+    """An array in memory. A wide one is shared among threads by columns."""
 
     def __init__(self, array: np.ndarray, n_samples: int | None = None) -> None:
         self.array, self.shape, self.n_samples = array, array.shape, n_samples or len(array)
+        step = max(_THREAD_ENTRIES // len(array), len(array))
+        self._panels = [slice(start, start + step) for start in range(0, array.shape[1], step)]
 
     def dot(self, b: np.ndarray) -> np.ndarray:
-        return self.array @ b
+        if len(self._panels) == 1:
+            return self.array @ b
+        return reduce(np.add, parallel_map(lambda panel: self.array[:, panel] @ b[panel], self._panels))
 
     def tdot(self, a: np.ndarray) -> np.ndarray:
-        return (a.T @ self.array).T  # so that each column of weights is contiguous
+        out = np.empty((a.shape[1], self.shape[1]))  # transposed, so that each column of weights is contiguous
+        list(parallel_map(lambda panel: np.matmul(a.T, self.array[:, panel], out=out[:, panel]), self._panels))
+        return out.T
 
     def cross(self, other: Table) -> np.ndarray:
         check_product(self.shape[1], other.shape[1])
