@@ -145,3 +145,10 @@ def test_tables_of_several_omics_are_views():
     out = cb.io.read("out.h5mu")
     assert_same_up_to_sign(out["rna"].varm["diablo"], expected.loadings_["a"])
     assert_same_up_to_sign(out["protein"][data.obs_names].obsm["X_diablo"], expected.block_scores_["b"])
+
+
+def test_h5mu_in_and_zarr_out():
+    views_example().write("in.h5mu")
+    assert main(["gcca", "in.h5mu", "--tau", "a=0.5;b=auto", "--mixomics-order", "c,a,b", "-o", "out.zarr"]) == 0
+    model = cb.get.model(cb.io.read("out.zarr"), "gcca")
+    assert (model.tau, model.mixomics_order) == ({"a": 0.5, "b": "auto"}, ["c", "a", "b"])

@@ -1,6 +1,7 @@
 """Declaring a method's parameters and results, and reading those declarations back."""
 
 import dataclasses
+import inspect
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -95,4 +96,5 @@ def numpydoc_section(title: str, entries: Iterable[tuple[str, str]]) -> str:
 
 
 def _own_first(method: type) -> list[dataclasses.Field]:
-    return sorted(dataclasses.fields(method), key=lambda f: f.name not in method.__annotations__)
+    names = [name for base in method.__mro__ for name in inspect.get_annotations(base)]
+    return sorted(dataclasses.fields(method), key=lambda f: (f.name != "n_comps", names.index(f.name)))

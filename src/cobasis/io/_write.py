@@ -16,6 +16,8 @@ def write(data: AnnData | MuData, path: str | os.PathLike) -> None:
     """Write h5ad, h5mu or zarr, by the path's ending. If it fails, an existing file is left as it was."""
     suffix, target = Path(path).suffix.lower(), Path(path).resolve()
     check_output(Path(path), type(data))
+    if isinstance(data, MuData):
+        data._axis = int(data.axis)  # mudata 0.4 reads it from h5mu as a NumPy integer, which zarr cannot store
     with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as folder:
         new, old = Path(folder, "new" + suffix), Path(folder, "old")
         with anndata.settings.override(allow_write_nullable_strings=True):

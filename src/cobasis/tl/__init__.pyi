@@ -20,8 +20,8 @@ def integrate(
     modality: str | None = None,
     n_comps: int | None = None,
     n_genes: int = 2000,
-    rng: int | Generator | None = 0,
     values: Literal['auto', 'counts', 'log', 'as_is'] = 'auto',
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -51,11 +51,11 @@ def integrate(
         Number of components. By default 30, or the rank of the data if lower.
     n_genes
         Number of variable genes to select, unless a mask gives them.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
     values
         What the input holds. 'counts' are normalised; 'log' values are not normalised again;
         'as_is' means no normalising, scaling or gene selection. 'auto' decides from the data.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -77,14 +77,6 @@ def integrate(
         What each used gene was then multiplied by.
     uns['integrate']['means']
         Each used gene's mean after that, over all cells.
-    uns['integrate']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['integrate']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
-    uns['integrate']['n_features_in']
-        Number of features in the input.
-    uns['integrate']['feature_names_in']
-        Their names, if they had any.
     uns['integrate']['values']
         What the input was taken to hold.
     uns['integrate']['features']
@@ -93,6 +85,14 @@ def integrate(
         Which features count towards a cell's total: all that are not constant.
     obs['integrate_empty']
         True for cells that gave the factors nothing to go on.
+    uns['integrate']['n_features_in']
+        Number of features in the input.
+    uns['integrate']['feature_names_in']
+        Their names, if they had any.
+    uns['integrate']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['integrate']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
     """
 
 def inmf(
@@ -112,8 +112,8 @@ def inmf(
     combine: Literal['union', 'intersection'] = 'union',
     w_init: numpy.ndarray | None = None,
     v_init: dict[str, numpy.ndarray] | None = None,
-    rng: int | Generator | None = 0,
     values: Literal['auto', 'counts', 'log', 'as_is'] = 'auto',
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -162,11 +162,11 @@ def inmf(
         W to start from, with a row for every feature or for every feature used.
     v_init
         V to start from, by batch label, shaped like `w_init`. Zero by default.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
     values
         What the input holds. 'counts' are normalised; 'log' values are not normalised again;
         'as_is' means no normalising, scaling or gene selection. 'auto' decides from the data.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -192,14 +192,6 @@ def inmf(
         Number of iterations.
     uns['inmf']['converged']
         Whether `tol` was reached.
-    uns['inmf']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['inmf']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
-    uns['inmf']['n_features_in']
-        Number of features in the input.
-    uns['inmf']['feature_names_in']
-        Their names, if they had any.
     uns['inmf']['values']
         What the input was taken to hold.
     uns['inmf']['features']
@@ -208,6 +200,14 @@ def inmf(
         Which features count towards a cell's total: all that are not constant.
     obs['inmf_empty']
         True for cells that gave the factors nothing to go on.
+    uns['inmf']['n_features_in']
+        Number of features in the input.
+    uns['inmf']['feature_names_in']
+        Their names, if they had any.
+    uns['inmf']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['inmf']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
@@ -278,14 +278,14 @@ def align(
         The aligned embedding.
     obs['align_cluster']
         Quantile: each cell's cluster, from 1; -1 if it has none.
-    uns['align']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['align']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
     uns['align']['n_features_in']
         Number of features in the input.
     uns['align']['feature_names_in']
         Their names, if they had any.
+    uns['align']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['align']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
@@ -300,14 +300,14 @@ def pls(
     target: str | list[str] | None = None,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
+    n_comps: int = 2,
     algorithm: Literal['nipals', 'svd', 'simpls', 'biorthogonal'] = 'nipals',
     mode: Literal['regression', 'canonical', 'invariant', 'classic'] = 'regression',
-    rng: int | Generator | None = 0,
-    n_comps: int = 2,
-    scale: bool = True,
     keep: int | list[int] | dict[str, int | list[int]] | None = None,
     tol: float = 1e-10,
     max_iter: int = 2000,
+    scale: bool = True,
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -333,17 +333,13 @@ def pls(
         The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict
         by modality. 'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it
         to the method.
+    n_comps
+        Number of components.
     algorithm
         The kind of PLS.
     mode
         For NIPALS. What the response loses after each component, as in mixOmics: its regression on
         x's scores, its regression on its own, nothing, or x's scores times its weights.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
-    n_comps
-        Number of components.
-    scale
-        Scale each feature to unit variance. Features are always centred.
     keep
         How many features each component keeps: a number, a list with one for each component, or a
         dict of those by block. By default all.
@@ -351,6 +347,10 @@ def pls(
         Stop when no block's weights move by more than this.
     max_iter
         Most iterations for each component.
+    scale
+        Scale each feature to unit variance. Features are always centred.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -360,10 +360,15 @@ def pls(
     -------
     None
         Or the copy, with `copy=True`. These are written:
-    uns['pls']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['pls']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
+    uns['pls']['n_iter']
+        Iterations for each component.
+    uns['pls']['converged']
+        Whether every component reached `tol`.
+    uns['pls']['readouts']
+        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
+        vote, and for classes their `centroids` and pooled `precision`.
+    uns['pls']['vip']
+        Variable importance in projection: features by components used.
     obsm['X_pls']
         Joint scores: samples by components. By default the mean over blocks.
     obsm['X_pls']
@@ -386,15 +391,10 @@ def pls(
         The blocks' names, without the response.
     uns['pls']['response']
         The name of the response block.
-    uns['pls']['readouts']
-        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
-        vote, and for classes their `centroids` and pooled `precision`.
-    uns['pls']['vip']
-        Variable importance in projection: features by components used.
-    uns['pls']['n_iter']
-        Iterations for each component.
-    uns['pls']['converged']
-        Whether every component reached `tol`.
+    uns['pls']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['pls']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
@@ -410,14 +410,14 @@ def plsda(
     batch_key: str | None = None,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
+    n_comps: int = 2,
     distance: Literal['max', 'centroid', 'mahalanobis'] = 'max',
     repeated: bool = False,
-    rng: int | Generator | None = 0,
-    n_comps: int = 2,
-    scale: bool = True,
     keep: int | list[int] | dict[str, int | list[int]] | None = None,
     tol: float = 1e-10,
     max_iter: int = 2000,
+    scale: bool = True,
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -443,17 +443,13 @@ def plsda(
         The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict
         by modality. 'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it
         to the method.
+    n_comps
+        Number of components.
     distance
         How a block picks a class: by the largest predicted indicator, or by the nearest centroid of
         the scores, in Euclidean or Mahalanobis distance.
     repeated
         The batches are subjects, each measured in several classes.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
-    n_comps
-        Number of components.
-    scale
-        Scale each feature to unit variance. Features are always centred.
     keep
         How many features each component keeps: a number, a list with one for each component, or a
         dict of those by block. By default all.
@@ -461,6 +457,10 @@ def plsda(
         Stop when no block's weights move by more than this.
     max_iter
         Most iterations for each component.
+    scale
+        Scale each feature to unit variance. Features are always centred.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -470,10 +470,17 @@ def plsda(
     -------
     None
         Or the copy, with `copy=True`. These are written:
-    uns['plsda']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['plsda']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
+    uns['plsda']['n_iter']
+        Iterations for each component.
+    uns['plsda']['converged']
+        Whether every component reached `tol`.
+    uns['plsda']['classes']
+        The classes, sorted.
+    uns['plsda']['readouts']
+        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
+        vote, and for classes their `centroids` and pooled `precision`.
+    uns['plsda']['vip']
+        Variable importance in projection: features by components used.
     obsm['X_plsda']
         Joint scores: samples by components. By default the mean over blocks.
     obsm['X_plsda']
@@ -496,17 +503,10 @@ def plsda(
         The blocks' names, without the response.
     uns['plsda']['response']
         The name of the response block.
-    uns['plsda']['readouts']
-        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
-        vote, and for classes their `centroids` and pooled `precision`.
-    uns['plsda']['vip']
-        Variable importance in projection: features by components used.
-    uns['plsda']['classes']
-        The classes, sorted.
-    uns['plsda']['n_iter']
-        Iterations for each component.
-    uns['plsda']['converged']
-        Whether every component reached `tol`.
+    uns['plsda']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['plsda']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
@@ -521,9 +521,9 @@ def pcr(
     target: str | list[str] | None = None,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
-    rng: int | Generator | None = 0,
     n_comps: int = 2,
     scale: bool = True,
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -547,12 +547,12 @@ def pcr(
         The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict
         by modality. 'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it
         to the method.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
     n_comps
         Number of components.
     scale
         Scale each feature to unit variance. Features are always centred.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -562,10 +562,11 @@ def pcr(
     -------
     None
         Or the copy, with `copy=True`. These are written:
-    uns['pcr']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['pcr']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
+    uns['pcr']['readouts']
+        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
+        vote, and for classes their `centroids` and pooled `precision`.
+    uns['pcr']['vip']
+        Variable importance in projection: features by components used.
     obsm['X_pcr']
         Joint scores: samples by components. By default the mean over blocks.
     obsm['X_pcr']
@@ -588,11 +589,10 @@ def pcr(
         The blocks' names, without the response.
     uns['pcr']['response']
         The name of the response block.
-    uns['pcr']['readouts']
-        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
-        vote, and for classes their `centroids` and pooled `precision`.
-    uns['pcr']['vip']
-        Variable importance in projection: features by components used.
+    uns['pcr']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['pcr']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
     """
 
 def cca(
@@ -601,11 +601,11 @@ def cca(
     x: str | list[str] | None = None,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
-    scale: bool = False,
-    rng: int | Generator | None = 0,
     n_comps: int = 2,
+    scale: bool = False,
     ridge: float | Literal['auto'] | dict[str, float | Literal['auto']] = 0.0,
     n_pcs: int | dict[str, int] | None = None,
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -626,17 +626,17 @@ def cca(
         The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict
         by modality. 'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it
         to the method.
-    scale
-        Scale each feature to unit variance, which matters only with regularisation.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
     n_comps
         Number of components.
+    scale
+        Scale each feature to unit variance, which matters only with regularisation.
     ridge
         Added to the diagonal of each block's covariance: a number, or a dict by block. 'auto'
         instead shrinks correlations and variances by amounts estimated from the data.
     n_pcs
         First reduce each block to this many principal components: a number, or a dict by block.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -650,10 +650,8 @@ def cca(
         The regularised canonical correlations.
     uns['cca']['correlations']
         The correlation of the two blocks' scores, for each component.
-    uns['cca']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['cca']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
+    uns['cca']['ridges']
+        Each block's ridge, or with 'auto' the shrinkage of its correlations.
     obsm['X_cca']
         Joint scores: samples by components. By default the mean over blocks.
     obsm['X_cca']
@@ -676,8 +674,10 @@ def cca(
         The blocks' names, without the response.
     uns['cca']['response']
         The name of the response block.
-    uns['cca']['ridges']
-        Each block's ridge, or with 'auto' the shrinkage of its correlations.
+    uns['cca']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['cca']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
@@ -691,13 +691,13 @@ def mcca(
     batch_key: str | None = None,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
+    n_comps: int = 2,
     scale: bool = False,
     values: Literal['auto', 'counts', 'log', 'as_is'] = 'auto',
     n_genes: int = 2000,
-    rng: int | Generator | None = 0,
-    n_comps: int = 2,
     ridge: float | Literal['auto'] | dict[str, float | Literal['auto']] = 0.0,
     n_pcs: int | dict[str, int] | None = None,
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -725,6 +725,8 @@ def mcca(
         The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict
         by modality. 'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it
         to the method.
+    n_comps
+        Number of components.
     scale
         Views: scale each feature to unit variance, which matters only with regularisation.
     values
@@ -733,15 +735,13 @@ def mcca(
         data.
     n_genes
         Batches: number of variable genes to select, unless a mask gives them.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
-    n_comps
-        Number of components.
     ridge
         Added to the diagonal of each block's covariance: a number, or a dict by block. 'auto'
         instead shrinks correlations and variances by amounts estimated from the data.
     n_pcs
         First reduce each block to this many principal components: a number, or a dict by block.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -757,10 +757,8 @@ def mcca(
         Views: components by blocks by blocks, the correlations of the scores.
     uns['mcca']['values']
         Batches: what the input was taken to hold.
-    uns['mcca']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['mcca']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
+    uns['mcca']['ridges']
+        Each block's ridge, or with 'auto' the shrinkage of its correlations.
     obsm['X_mcca']
         Joint scores: samples by components. By default the mean over blocks.
     obsm['X_mcca']
@@ -783,8 +781,10 @@ def mcca(
         The blocks' names, without the response.
     uns['mcca']['response']
         The name of the response block.
-    uns['mcca']['ridges']
-        Each block's ridge, or with 'auto' the shrinkage of its correlations.
+    uns['mcca']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['mcca']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
@@ -797,13 +797,13 @@ def mcia(
     x: str | list[str] | None = None,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
-    weighting: Literal['inertia', 'lambda1', 'uniform'] = 'inertia',
-    rng: int | Generator | None = 0,
     n_comps: int = 2,
-    scale: bool = True,
+    weighting: Literal['inertia', 'lambda1', 'uniform'] = 'inertia',
     keep: int | list[int] | dict[str, int | list[int]] | None = None,
     tol: float = 1e-10,
     max_iter: int = 2000,
+    scale: bool = True,
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -824,14 +824,10 @@ def mcia(
         The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict
         by modality. 'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it
         to the method.
-    weighting
-        Divide each block by the root of its total variance, of its largest eigenvalue, or by 1.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
     n_comps
         Number of components.
-    scale
-        Scale each feature to unit variance. Features are always centred.
+    weighting
+        Divide each block by the root of its total variance, of its largest eigenvalue, or by 1.
     keep
         How many features each component keeps: a number, a list with one for each component, or a
         dict of those by block. By default all.
@@ -839,6 +835,10 @@ def mcia(
         Stop when no block's weights move by more than this.
     max_iter
         Most iterations for each component.
+    scale
+        Scale each feature to unit variance. Features are always centred.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -850,10 +850,10 @@ def mcia(
         Or the copy, with `copy=True`. These are written:
     uns['mcia']['squared_covariances']
         Blocks by components: the terms of the objective.
-    uns['mcia']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['mcia']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
+    uns['mcia']['n_iter']
+        Iterations for each component.
+    uns['mcia']['converged']
+        Whether every component reached `tol`.
     obsm['X_mcia']
         Joint scores: samples by components. By default the mean over blocks.
     obsm['X_mcia']
@@ -876,10 +876,10 @@ def mcia(
         The blocks' names, without the response.
     uns['mcia']['response']
         The name of the response block.
-    uns['mcia']['n_iter']
-        Iterations for each component.
-    uns['mcia']['converged']
-        Whether every component reached `tol`.
+    uns['mcia']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['mcia']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
@@ -894,20 +894,20 @@ def gcca(
     target: str | list[str] | None = None,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
+    n_comps: int = 2,
     scheme: Literal['horst', 'factorial', 'centroid'] = 'horst',
     tau: float | Literal['auto'] | dict[str, float | Literal['auto']] = 1.0,
     sparsity: float | dict[str, float] | None = None,
     mode: Literal['regression', 'canonical', 'invariant', 'classic'] = 'regression',
     scale_blocks: bool = False,
     ddof: int = 1,
-    rng: int | Generator | None = 0,
-    n_comps: int = 2,
-    scale: bool = True,
+    design: float | pandas.DataFrame = 1.0,
+    mixomics_order: list[str] | None = None,
     keep: int | list[int] | dict[str, int | list[int]] | None = None,
     tol: float = 1e-10,
     max_iter: int = 2000,
-    design: float | pandas.DataFrame = 1.0,
-    mixomics_order: list[str] | None = None,
+    scale: bool = True,
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -933,6 +933,8 @@ def gcca(
         The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict
         by modality. 'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it
         to the method.
+    n_comps
+        Number of components.
     scheme
         g: the identity (horst), the square (factorial) or the absolute value (centroid).
     tau
@@ -948,19 +950,6 @@ def gcca(
         Divide each block by the root of its total variance.
     ddof
         Variances are divided by the number of samples less this.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
-    n_comps
-        Number of components.
-    scale
-        Scale each feature to unit variance. Features are always centred.
-    keep
-        How many features each component keeps: a number, a list with one for each component, or a
-        dict of those by block. By default all.
-    tol
-        Stop when no block's weights move by more than this.
-    max_iter
-        Most iterations for each component.
     design
         The link between any two blocks of x, or a DataFrame of links by block. Links to the
         response are 1 unless it gives them.
@@ -968,6 +957,17 @@ def gcca(
         The blocks of x in the order given to mixOmics, to start and proceed as it does. A sparse
         fit can have several local optima, and mixOmics' depends on that order. The default start
         does not.
+    keep
+        How many features each component keeps: a number, a list with one for each component, or a
+        dict of those by block. By default all.
+    tol
+        Stop when no block's weights move by more than this.
+    max_iter
+        Most iterations for each component.
+    scale
+        Scale each feature to unit variance. Features are always centred.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -979,10 +979,15 @@ def gcca(
         Or the copy, with `copy=True`. These are written:
     uns['gcca']['taus']
         Each block's tau, for each component.
-    uns['gcca']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['gcca']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
+    uns['gcca']['n_iter']
+        Iterations for each component.
+    uns['gcca']['converged']
+        Whether every component reached `tol`.
+    uns['gcca']['readouts']
+        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
+        vote, and for classes their `centroids` and pooled `precision`.
+    uns['gcca']['vip']
+        Variable importance in projection: features by components used.
     obsm['X_gcca']
         Joint scores: samples by components. By default the mean over blocks.
     obsm['X_gcca']
@@ -1005,15 +1010,10 @@ def gcca(
         The blocks' names, without the response.
     uns['gcca']['response']
         The name of the response block.
-    uns['gcca']['readouts']
-        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
-        vote, and for classes their `centroids` and pooled `precision`.
-    uns['gcca']['vip']
-        Variable importance in projection: features by components used.
-    uns['gcca']['n_iter']
-        Iterations for each component.
-    uns['gcca']['converged']
-        Whether every component reached `tol`.
+    uns['gcca']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['gcca']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
@@ -1027,16 +1027,16 @@ def diablo(
     target: str,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
+    n_comps: int = 2,
     design: float | pandas.DataFrame = 0.1,
     combine: Literal['weighted_vote', 'majority_vote', 'average'] = 'weighted_vote',
-    rng: int | Generator | None = 0,
-    n_comps: int = 2,
-    scale: bool = True,
-    distance: Literal['max', 'centroid', 'mahalanobis'] = 'centroid',
+    mixomics_order: list[str] | None = None,
     keep: int | list[int] | dict[str, int | list[int]] | None = None,
     tol: float = 1e-10,
     max_iter: int = 2000,
-    mixomics_order: list[str] | None = None,
+    distance: Literal['max', 'centroid', 'mahalanobis'] = 'centroid',
+    scale: bool = True,
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -1059,21 +1059,18 @@ def diablo(
         The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict
         by modality. 'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it
         to the method.
+    n_comps
+        Number of components.
     design
         The link between any two blocks of x, or a DataFrame of links by block. Links to the
         response are 1 unless it gives them.
     combine
         How the blocks decide: by their say; by one vote each, with ties going by say; or by the
         weighted average of their indicators or squared distances.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
-    n_comps
-        Number of components.
-    scale
-        Scale each feature to unit variance. Features are always centred.
-    distance
-        How a block picks a class: by the largest predicted indicator, or by the nearest centroid of
-        the scores, in Euclidean or Mahalanobis distance.
+    mixomics_order
+        The blocks of x in the order given to mixOmics, to start and proceed as it does. A sparse
+        fit can have several local optima, and mixOmics' depends on that order. The default start
+        does not.
     keep
         How many features each component keeps: a number, a list with one for each component, or a
         dict of those by block. By default all.
@@ -1081,10 +1078,13 @@ def diablo(
         Stop when no block's weights move by more than this.
     max_iter
         Most iterations for each component.
-    mixomics_order
-        The blocks of x in the order given to mixOmics, to start and proceed as it does. A sparse
-        fit can have several local optima, and mixOmics' depends on that order. The default start
-        does not.
+    distance
+        How a block picks a class: by the largest predicted indicator, or by the nearest centroid of
+        the scores, in Euclidean or Mahalanobis distance.
+    scale
+        Scale each feature to unit variance. Features are always centred.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -1094,10 +1094,17 @@ def diablo(
     -------
     None
         Or the copy, with `copy=True`. These are written:
-    uns['diablo']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['diablo']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
+    uns['diablo']['n_iter']
+        Iterations for each component.
+    uns['diablo']['converged']
+        Whether every component reached `tol`.
+    uns['diablo']['classes']
+        The classes, sorted.
+    uns['diablo']['readouts']
+        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
+        vote, and for classes their `centroids` and pooled `precision`.
+    uns['diablo']['vip']
+        Variable importance in projection: features by components used.
     obsm['X_diablo']
         Joint scores: samples by components. By default the mean over blocks.
     obsm['X_diablo']
@@ -1120,17 +1127,10 @@ def diablo(
         The blocks' names, without the response.
     uns['diablo']['response']
         The name of the response block.
-    uns['diablo']['readouts']
-        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
-        vote, and for classes their `centroids` and pooled `precision`.
-    uns['diablo']['vip']
-        Variable importance in projection: features by components used.
-    uns['diablo']['classes']
-        The classes, sorted.
-    uns['diablo']['n_iter']
-        Iterations for each component.
-    uns['diablo']['converged']
-        Whether every component reached `tol`.
+    uns['diablo']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['diablo']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
@@ -1145,13 +1145,13 @@ def smbpls(
     target: str | list[str] | None = None,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
+    n_comps: int = 2,
     lam: float | dict[str, float] = 0.3,
     sample_share: float = 1.0,
     tol: float = 1e-10,
     max_iter: int = 2000,
-    rng: int | Generator | None = 0,
-    n_comps: int = 2,
     scale: bool = True,
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -1176,6 +1176,8 @@ def smbpls(
         The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict
         by modality. 'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it
         to the method.
+    n_comps
+        Number of components.
     lam
         The L1 penalty, as a share of the block's largest gradient without it: one number for all
         blocks and the response, or a dict by block.
@@ -1185,12 +1187,10 @@ def smbpls(
         Stop when no block's weights move by more than this.
     max_iter
         Most iterations for each module.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
-    n_comps
-        Number of components.
     scale
         Scale each feature to unit variance. Features are always centred.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -1206,10 +1206,11 @@ def smbpls(
         The objective at each iteration, by module number.
     uns['smbpls']['converged']
         Whether every module reached `tol`.
-    uns['smbpls']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['smbpls']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
+    uns['smbpls']['readouts']
+        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
+        vote, and for classes their `centroids` and pooled `precision`.
+    uns['smbpls']['vip']
+        Variable importance in projection: features by components used.
     obsm['X_smbpls']
         Joint scores: samples by components. By default the mean over blocks.
     obsm['X_smbpls']
@@ -1232,11 +1233,10 @@ def smbpls(
         The blocks' names, without the response.
     uns['smbpls']['response']
         The name of the response block.
-    uns['smbpls']['readouts']
-        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
-        vote, and for classes their `centroids` and pooled `precision`.
-    uns['smbpls']['vip']
-        Variable importance in projection: features by components used.
+    uns['smbpls']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['smbpls']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
@@ -1250,12 +1250,12 @@ def mvda(
     target: str,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
-    distance: Literal['max', 'centroid', 'mahalanobis'] = 'mahalanobis',
-    rng: int | Generator | None = 0,
     n_comps: int = 2,
-    scale: bool = True,
+    distance: Literal['max', 'centroid', 'mahalanobis'] = 'mahalanobis',
     ridge: float | Literal['auto'] | dict[str, float | Literal['auto']] = 0.0,
     n_pcs: int | dict[str, int] | None = None,
+    scale: bool = True,
+    rng: int | Generator | None = 0,
     key_added: str | None = None,
     copy: bool = False,
 ) -> _Data | None:
@@ -1279,20 +1279,20 @@ def mvda(
         The features to use: a column of `var`, a mask, a list of names, or None for all; or a dict
         by modality. 'auto' takes `var['highly_variable']` if it is there, and otherwise leaves it
         to the method.
+    n_comps
+        Number of components.
     distance
         How a block picks a class: by the largest predicted indicator, or by the nearest centroid of
         the scores, in Euclidean or Mahalanobis distance.
-    rng
-        Seed, or a generator to draw one from. None gives a fresh seed.
-    n_comps
-        Number of components.
-    scale
-        Scale each feature to unit variance. Features are always centred.
     ridge
         Added to the diagonal of each block's covariance: a number, or a dict by block. 'auto'
         instead shrinks correlations and variances by amounts estimated from the data.
     n_pcs
         First reduce each block to this many principal components: a number, or a dict by block.
+    scale
+        Scale each feature to unit variance. Features are always centred.
+    rng
+        Seed, or a generator to draw one from. None gives a fresh seed.
     key_added
         The key for the results, in every slot. By default the method's name.
     copy
@@ -1302,10 +1302,15 @@ def mvda(
     -------
     None
         Or the copy, with `copy=True`. These are written:
-    uns['mvda']['batches']
-        Batch labels as text, sorted. Results for each batch follow this order.
-    uns['mvda']['seed']
-        The seed that was used. As `rng`, it repeats the fit.
+    uns['mvda']['ridges']
+        Each block's ridge, or with 'auto' the shrinkage of its correlations.
+    uns['mvda']['classes']
+        The classes, sorted.
+    uns['mvda']['readouts']
+        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
+        vote, and for classes their `centroids` and pooled `precision`.
+    uns['mvda']['vip']
+        Variable importance in projection: features by components used.
     obsm['X_mvda']
         Joint scores: samples by components. By default the mean over blocks.
     obsm['X_mvda']
@@ -1328,15 +1333,10 @@ def mvda(
         The blocks' names, without the response.
     uns['mvda']['response']
         The name of the response block.
-    uns['mvda']['readouts']
-        For each block: the `slopes` of the standardised response on its scores, its `weight` in a
-        vote, and for classes their `centroids` and pooled `precision`.
-    uns['mvda']['vip']
-        Variable importance in projection: features by components used.
-    uns['mvda']['classes']
-        The classes, sorted.
-    uns['mvda']['ridges']
-        Each block's ridge, or with 'auto' the shrinkage of its correlations.
+    uns['mvda']['batches']
+        Batch labels as text, sorted. Results for each batch follow this order.
+    uns['mvda']['seed']
+        The seed that was used. As `rng`, it repeats the fit.
 
     References
     ----------
