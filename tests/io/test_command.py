@@ -149,6 +149,6 @@ def test_tables_of_several_omics_are_views():
 
 def test_h5mu_in_and_zarr_out():
     views_example().write("in.h5mu")
-    assert main(["gcca", "in.h5mu", "--tau", "a=0.5;b=auto", "--mixomics-order", "c,a,b", "-o", "out.zarr"]) == 0
+    assert main(["gcca", "in.h5mu", "--tau", "a=0.5;b=auto", "-o", "out.zarr"]) == 0
     model = cb.get.model(cb.io.read("out.zarr"), "gcca")
-    assert (model.tau, model.mixomics_order) == ({"a": 0.5, "b": "auto"}, ["c", "a", "b"])
+    assert model.tau == {"a": 0.5, "b": "auto"}

@@ -235,6 +235,7 @@ def test_contradictory_options_are_refused():
         (GCCA(keep={"A": 3}), "Did you mean 'a'"),
         (GCCA(keep=[3, 3, 3]), "3 numbers for block 'a', but n_comps=2"),
         (GCCA(keep=9), "between 1 and the 8 features of block 'b'"),
+        (GCCA(init={"a": np.ones((12, 2))}), "init must hold"),
         (PLS(), "exactly 1 block"),
     ]:
         with pytest.raises(ValueError, match=message):

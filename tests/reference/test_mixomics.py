@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.stats import zscore
 from sklearn.base import clone
 
 import cobasis as cb
@@ -122,6 +123,27 @@ def test_rcc(name, ridge):
     assert_close(list(model.ridges_.values()), expected["lambda"], 1e-6)
 
 
+def mixomics_start(data, expected):
+    """Each block's first principal axis, before and after deflation, in the order that mixOmics was given.
+
+    Their signs are arbitrary, and decide the second component. In the stored fit, LAPACK happened to make the
+    second scores of mirna and protein correlate negatively.
+    """
+
+    def residuals(x, block):
+        scores = expected["variates." + block][:, :1]
+        return x - scores @ np.linalg.lstsq(scores, x)[0]
+
+    start, scores = {}, {}
+    for block in ("mrna", "mirna", "protein"):
+        x = zscore(data[block].X, ddof=1)
+        deflated = (residuals(x, "mrna") + residuals(x, "mirna")) / 2 if block == "protein" else residuals(x, block)
+        start[block] = np.column_stack([np.linalg.svd(stage)[2][0] for stage in (x, deflated)])
+        scores[block] = np.column_stack([x @ start[block][:, 0], deflated @ start[block][:, 1]])
+    start["protein"] *= signs(scores["protein"], scores["mirna"]) * [1, -1]
+    return start
+
+
 @pytest.mark.parametrize(
     ("name", "options"),
     [
@@ -129,13 +151,13 @@ def test_rcc(name, ridge):
         ("block_pls_breast_canonical", {"mode": "canonical"}),
         (
             "block_spls_breast",
-            {"keep": {"mrna": [20, 10], "mirna": [10, 15], "protein": [12, 8]}, "mixomics_order": ["mrna", "mirna"]},
+            {"keep": {"mrna": [20, 10], "mirna": [10, 15], "protein": [12, 8]}},
         ),
     ],
 )
 def test_block_pls(name, options):
     expected, data = result(name), breast()
-    cb.tl.gcca(data, y="protein", **options)
+    cb.tl.gcca(data, y="protein", init=mixomics_start(data, expected) if "keep" in options else None, **options)
     model = cb.get.model(data, "gcca")
     assert_same_blocks(model, expected, {"mrna": "mrna", "mirna": "mirna", "protein": "Y"})
     for block in ("mrna", "mirna") if "test.predict.mrna" in expected else ():

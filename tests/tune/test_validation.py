@@ -175,6 +175,7 @@ def test_a_class_missing_from_a_training_fold_is_just_wrong():
         ({"grid": {"kep": [1]}}, "Did you mean 'keep'"),
         ({"grid": {"keep": {"A": [1]}}}, "Did you mean 'a'"),
         ({"grid": {"keep": []}}, "no values"),
+        ({"init": {"a": np.ones((12, 2))}}, "would leak"),
         ({"metric": "q2"}, "'q2' is not in the metrics"),
     ],
 )

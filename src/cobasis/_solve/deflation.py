@@ -10,7 +10,7 @@ from scipy.linalg.blas import dger
 from .ascent import Constraint, Scheme, ascend, keeping
 from .counts import reciprocal
 from .spectra import top_svd
-from .tables import Dense, Identity, Incomplete, Joined, Product, Table, check_product, squared_lengths, unit
+from .tables import Dense, Identity, Incomplete, Joined, Product, Table, squared_lengths, unit
 
 #: What a table loses after each component: its regression on its own scores; the direction of its
 #: weights, or of its loadings; nothing; or, for a response, its regression on the other tables'
@@ -43,8 +43,8 @@ class Extraction:
     """The tables as deflated so far. A response, if there is one, is the last.
 
     `constrain` may replace a table's unit length and `keep` by another constraint. A `hub` links
-    every table to one free variable, in place of the `design`. Tables are first multiplied by `factors`. With an
-    `order`, they are visited in it, and each starts from its own first principal component.
+    every table to one free variable, in place of the `design`. Tables are first multiplied by `factors`. With `init`,
+    they start from those weights, and are visited in that order.
     """
 
     tables: list[Table]
@@ -55,7 +55,7 @@ class Extraction:
     constrain: Callable[[int, Table], Constraint | None] | None = None
     hub: bool = False
     factors: np.ndarray | None = None
-    order: Sequence[int] | None = None
+    init: dict[int, np.ndarray] | None = None
 
     components: list[Component] = field(default_factory=list, init=False)
     _loadings: list[list[np.ndarray]] = field(default_factory=list, init=False)
@@ -110,8 +110,9 @@ class Extraction:
 
     def _problem(self) -> tuple[list[Table], np.ndarray, dict[int, np.ndarray]]:
         """Give the tables to ascend on, their design, and their starting scores."""
-        if self.order:
-            return self.tables, self.design, {j: _own_start(self.tables[j]) for j in self.order}
+        if self.init:
+            column = [len(self.components)]
+            return self.tables, self.design, {j: self.tables[j].project(w[:, column]) for j, w in self.init.items()}
         tables, design = self.tables, self.design
         if self.hub:
             tables, design, start = (
@@ -177,12 +178,6 @@ def cross_table(response: Table, predictors: Table) -> Table:
     if response.shape[1] * predictors.shape[1] > _CROSS_ENTRIES and response.shape[1] > _THIN:
         return Product(response, predictors)
     return Dense(np.ascontiguousarray(predictors.cross(response).T))
-
-
-def _own_start(table: Table) -> np.ndarray:
-    """Score the first principal component with the sign that LAPACK gives it, on which mixOmics' path depends."""
-    check_product(*table.shape)
-    return table.project(np.linalg.svd(np.hstack(list(table.column_panels())), full_matrices=False)[2][:1].T)
 
 
 def _leading(table: Table, k: int = 1) -> np.ndarray:

@@ -61,7 +61,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _fits_a_shell(annotation: Any) -> bool:
-    if get_origin(annotation) in (Union, UnionType, Annotated, list):
+    if get_origin(annotation) in (Union, UnionType, Annotated):
         return any(map(_fits_a_shell, get_args(annotation)))
     return annotation in (bool, int, float, str) or get_origin(annotation) is Literal
 

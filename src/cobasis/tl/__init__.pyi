@@ -902,7 +902,7 @@ def gcca(
     scale_blocks: bool = False,
     ddof: int = 1,
     design: float | pandas.DataFrame = 1.0,
-    mixomics_order: list[str] | None = None,
+    init: dict[str, numpy.ndarray] | None = None,
     keep: int | list[int] | dict[str, int | list[int]] | None = None,
     tol: float = 1e-10,
     max_iter: int = 2000,
@@ -953,10 +953,10 @@ def gcca(
     design
         The link between any two blocks of x, or a DataFrame of links by block. Links to the
         response are 1 unless it gives them.
-    mixomics_order
-        The blocks of x in the order given to mixOmics, to start and proceed as it does. A sparse
-        fit can have several local optima, and mixOmics' depends on that order. The default start
-        does not.
+    init
+        Weights to start from: features by components for every block, the response included. Blocks
+        are then updated in this order. A sparse fit can have several local optima, and this chooses
+        among them.
     keep
         How many features each component keeps: a number, a list with one for each component, or a
         dict of those by block. By default all.
@@ -1030,7 +1030,7 @@ def diablo(
     n_comps: int = 2,
     design: float | pandas.DataFrame = 0.1,
     combine: Literal['weighted_vote', 'majority_vote', 'average'] = 'weighted_vote',
-    mixomics_order: list[str] | None = None,
+    init: dict[str, numpy.ndarray] | None = None,
     keep: int | list[int] | dict[str, int | list[int]] | None = None,
     tol: float = 1e-10,
     max_iter: int = 2000,
@@ -1067,10 +1067,10 @@ def diablo(
     combine
         How the blocks decide: by their say; by one vote each, with ties going by say; or by the
         weighted average of their indicators or squared distances.
-    mixomics_order
-        The blocks of x in the order given to mixOmics, to start and proceed as it does. A sparse
-        fit can have several local optima, and mixOmics' depends on that order. The default start
-        does not.
+    init
+        Weights to start from: features by components for every block, the response included. Blocks
+        are then updated in this order. A sparse fit can have several local optima, and this chooses
+        among them.
     keep
         How many features each component keeps: a number, a list with one for each component, or a
         dict of those by block. By default all.

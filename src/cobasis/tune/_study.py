@@ -49,6 +49,8 @@ class Study:
             raise UnknownName(method, "the methods that can be validated", methods)
         options = bound(methods[method], fixed)
         model = methods[method](**{p.name: options[p.name] for p in parameters(methods[method])}).checked()
+        if options.get("init") is not None or "init" in (grid or {}):
+            raise ValueError("init cannot be used in validation, where a start fitted to all samples would leak.")
         reading = read_views(data, model.spec, options | named_inputs(methods[method], options))
         views = reading.views
         model.checked()._begin(views)

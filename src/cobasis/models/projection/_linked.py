@@ -19,23 +19,19 @@ class LinkedMethod(SequentialMethod):
     """A method whose blocks covary as far as a design links them."""
 
     design: Design = param(default=1.0, doc=DESIGN_DOC)
-    mixomics_order: list[str] | None = param(
+    init: dict[str, np.ndarray] | None = param(
         default=None,
-        doc="The blocks of x in the order given to mixOmics, to start and proceed as it does. A sparse fit can have "
-        "several local optima, and mixOmics' depends on that order. The default start does not.",
+        doc="Weights to start from: features by components for every block, the response included. Blocks are then "
+        "updated in this order. A sparse fit can have several local optima, and this chooses among them.",
     )
 
-    def _needs_samples(self) -> bool:
-        return self.mixomics_order is not None
-
-    def _order(self, problem: Problem) -> list[int] | None:
-        if self.mixomics_order is None:
+    def _init(self, problem: Problem) -> dict[int, np.ndarray] | None:
+        if self.init is None:
             return None
-        if sorted(self.mixomics_order) != problem.views.predictors:
-            raise ValueError(f"mixomics_order must list each of {listing(problem.views.predictors, 12)} once.")
-        return [
-            problem.names.index(name) for name in (*self.mixomics_order, *problem.names[len(self.mixomics_order) :])
-        ]
+        shapes = {name: (block.matrix.n_columns, self.n_comps) for name, block in problem.views.blocks.items()}
+        if {name: w.shape for name, w in self.init.items() if np.isfinite(w).all()} != shapes:
+            raise ValueError(f"init must hold finite weights of these shapes: {shapes}.")
+        return {(j := problem.names.index(name)): w[problem.features[j]] for name, w in self.init.items()}
 
     def _links(self, problem: Problem) -> np.ndarray:
         names, predictors = problem.names, problem.views.predictors

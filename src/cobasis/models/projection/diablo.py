@@ -30,7 +30,7 @@ class DIABLO(LinkedMethod, Classifier):
         """Set the problem up for its first component."""
         deflations: list[Deflation] = ["scores"] * len(problem.predictors)
         deflations.append("regression")
-        return Extraction(list(problem.tables), deflations, self._links(problem), True, order=self._order(problem))
+        return Extraction(list(problem.tables), deflations, self._links(problem), True, init=self._init(problem))
 
     def _rule(self) -> tuple[Distance | None, Combination]:
         return self.distance, self.combine

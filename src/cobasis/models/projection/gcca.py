@@ -94,11 +94,11 @@ class GCCA(LinkedMethod, Regressor):
             self.scheme,
             constrain,
             factors=factors,
-            order=self._order(problem),
+            init=self._init(problem),
         )
 
     def _needs_samples(self) -> bool:
-        return super()._needs_samples() or "auto" in (self.tau.values() if isinstance(self.tau, dict) else [self.tau])
+        return "auto" in (self.tau.values() if isinstance(self.tau, dict) else [self.tau])
 
     def _scales(self, statistics: ColumnStatistics) -> np.ndarray:
         return statistics.scales(self.ddof, pooled=False) if self.scale else super()._scales(statistics)
