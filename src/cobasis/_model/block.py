@@ -122,13 +122,15 @@ class Block:
         )
 
 
+def refuse_unlabelled(missing: Any, name: str, obs_names: pd.Index | None) -> None:
+    """Name the samples in a mask of missing labels, if there are any."""
+    if len(rows := np.flatnonzero(missing)):
+        raise ValueError(f"{name} is missing for sample {_name(obs_names, rows)}. Label those samples or remove them.")
+
+
 def checked_batches(labels: Any, name: str, obs_names: pd.Index | None) -> Batches:
     """Group samples by label, refusing missing labels and columns that are not batches."""
-    missing = np.flatnonzero(pd.isna(labels))
-    if len(missing):
-        raise ValueError(
-            f"{name} is missing for sample {_name(obs_names, missing)}. Label those samples or remove them."
-        )
+    refuse_unlabelled(pd.isna(labels), name, obs_names)
     batches = Batches.of(labels)
     if len(batches) > max(len(labels) / 2, 10):
         raise ValueError(

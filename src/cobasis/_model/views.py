@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .._matrix import Batches, Matrix, Source
 from .._util.messages import UnknownName, listing
-from .block import Block, checked_batches
+from .block import Block, checked_batches, refuse_unlabelled
 
 #: The names of a lone block, and of a response that is not a block of its own.
 ONLY, TARGET = "X", "Y"
@@ -114,7 +114,7 @@ class Views:
             raise ValueError(f"{place} has {len(array)} rows, but there are {self.n_samples} samples.")
         if TARGET in self.predictors:
             raise ValueError(f"The name {TARGET!r} is kept for the response. Rename that block.")
-        self._refuse_unlabelled(np.isnan(array).all(axis=1), place)
+        refuse_unlabelled(np.isnan(array).all(axis=1), place, self.first.obs_names)
         response = Block(
             Matrix.of(array, self.first.matrix.batches), {place: len(array)}, None, self.first.obs_names, names
         )
@@ -126,7 +126,7 @@ class Views:
         """Add classes to predict."""
         if np.shape(labels) != (self.n_samples,):
             raise ValueError(f"{place} must hold one label for each of the {self.n_samples} samples.")
-        self._refuse_unlabelled(np.asarray(pd.isna(labels)), place)
+        refuse_unlabelled(pd.isna(labels), place, self.first.obs_names)
         labels = np.asarray(pd.Series(np.asarray(labels)).infer_objects())
         text = labels.dtype.kind not in "biuf"
         classes, codes, sizes = np.unique(
@@ -139,7 +139,9 @@ class Views:
                 f"In {place}, class {listing(classes[sizes < 2])} has only one sample. Remove or merge such "
                 "classes; for a continuous outcome, use pls."
             )
-        return self._with_codes(classes.astype(object) if text else classes, codes, place)
+        indicators = pd.DataFrame(np.eye(len(classes))[codes], columns=[str(label) for label in classes])
+        classes = classes.astype(object) if text else classes
+        return replace(self.with_values(indicators, place), classes=classes, codes=codes)
 
     def take(self, rows: np.ndarray) -> Self:
         """Keep some samples. The list of classes stays whole."""
@@ -161,12 +163,3 @@ class Views:
         matrix = Matrix.of(block.matrix.to_dense()[order], block.matrix.batches)
         codes = None if self.codes is None else self.codes[order]
         return replace(self, blocks=self.blocks | {self.response: replace(block, matrix=matrix)}, codes=codes)
-
-    def _with_codes(self, classes: np.ndarray, codes: np.ndarray, place: str) -> Self:
-        indicators = pd.DataFrame(np.eye(len(classes))[codes], columns=[str(label) for label in classes])
-        return replace(self.with_values(indicators, place), classes=classes, codes=codes)
-
-    def _refuse_unlabelled(self, missing: np.ndarray, place: str) -> None:
-        if missing.any():
-            names = np.flatnonzero(missing) if self.first.obs_names is None else self.first.obs_names[missing]
-            raise ValueError(f"{place} is missing for sample {listing(names)}. Label those samples or remove them.")

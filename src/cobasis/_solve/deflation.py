@@ -115,11 +115,9 @@ class Extraction:
             return self.tables, self.design, {j: self.tables[j].project(w[:, column]) for j, w in self.init.items()}
         tables, design = self.tables, self.design
         if self.hub:
-            tables, design, start = (
-                [*tables, Identity(tables[0].shape[0])],
-                np.zeros((len(tables) + 1,) * 2),
-                _leading(Joined(tables)),
-            )
+            start = _leading(Joined(tables))
+            tables = [*tables, Identity(len(start))]
+            design = np.zeros((len(tables), len(tables)))
             design[-1, :-1] = design[:-1, -1] = 1
         elif self.has_response:
             tables, start = self._from_response()

@@ -12,7 +12,7 @@ from .._model.trial import Trial
 from .._util.job import parallel_map, report
 from ._grid import Grid, best_point, fixed_keeps
 from ._metrics import pooled, scores
-from ._splits import Split
+from ._splits import Split, held_out_rows
 
 #: The folds' standardised data is kept between components up to this size, and beyond it is made again.
 _KEPT_BYTES = 5e8
@@ -107,7 +107,7 @@ class _Folds:
 
         predictions, by_repeat = parallel_map(predict, range(len(self._splits))), []
         for splits in self._repeats:
-            tested = np.concatenate([test for _, test in splits])
+            tested = held_out_rows(splits)
             groups = zip(*(next(predictions) for _ in splits), strict=True)
             parts = [scores(self._views, tested, pooled(list(group))) for group in groups]
             by_repeat.append({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})

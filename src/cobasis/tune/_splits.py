@@ -50,6 +50,11 @@ def given_splits(folds: Any, views: Views, groups: np.ndarray | None, rows: np.n
     return [(np.unique(train), np.unique(test)) for train, test in splits]
 
 
+def held_out_rows(splits: list[Split]) -> np.ndarray:
+    """List the test rows of a repeat, in the order of its pooled predictions."""
+    return np.concatenate([test for _, test in splits])
+
+
 def shuffled(views: Views, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
     """Draw whose response each sample gets: by whole groups if it is constant in them, or else within them."""
     if groups is None:

@@ -13,7 +13,8 @@ from .._container import Container, bound
 from .._container.arguments import named_inputs
 from .._container.read_views import Reading, read_views
 from .._model import Parameter, ViewMethod, Views, parameters
-from .._util.messages import UnknownName, listing
+from .._model.block import refuse_unlabelled
+from .._util.messages import UnknownName
 from .._util.settings import check_memory
 from ..models import METHODS
 from ._grid import Grid, fixed_keeps
@@ -121,8 +122,5 @@ def _codes(labels: Any, name: str, reading: Reading) -> np.ndarray:
         labels = pd.Series(np.asarray(labels, object)[rows >= 0], rows[rows >= 0]).sort_index()
     else:
         raise ValueError(f"{name} must be a column of obs, or hold one label for each of the {len(rows)} samples.")
-    if (missing := np.asarray(labels.isna())).any():
-        raise ValueError(
-            f"{name} is missing for sample {listing(samples[missing])}. Label those samples or remove them."
-        )
+    refuse_unlabelled(labels.isna(), name, samples)
     return np.unique(labels.astype(str).to_numpy(object), return_inverse=True)[1]

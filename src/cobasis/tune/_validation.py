@@ -15,7 +15,7 @@ from .._util.job import job, parallel_map, report
 from .._util.messages import CobasisWarning
 from ._metrics import pooled, scores
 from ._search import held_out, search_grid, summarised, with_params
-from ._splits import Split, random_splits, shuffled
+from ._splits import Split, held_out_rows, random_splits, shuffled
 from ._study import Study, count
 
 Seed: TypeAlias = int | np.random.Generator | None
@@ -223,16 +223,14 @@ def _nested(
     )
     remaining = iter(folds)
     predictions = [pooled([next(remaining) for _ in repeat]) for repeat in repeats]
-    by_repeat = [scores(views, _tested(repeat), found) for repeat, found in zip(repeats, predictions, strict=True)]
+    by_repeat = [
+        scores(views, held_out_rows(repeat), found) for repeat, found in zip(repeats, predictions, strict=True)
+    ]
     return {name: float(values[0]) for name, values in summarised(by_repeat).items()}, list(params), predictions
 
 
-def _tested(splits: list[Split]) -> np.ndarray:
-    return np.concatenate([test for _, test in splits])
-
-
 def _table(views: Views, splits: list[Split], prediction: Prediction) -> pd.DataFrame:
-    rows = _tested(splits)
+    rows = held_out_rows(splits)
     table = pd.DataFrame(
         {"fold": np.repeat(range(len(splits)), [len(test) for _, test in splits])},
         pd.Index(views.first.obs_names)[rows],
