@@ -1,13 +1,63 @@
+import importlib.util
+import os
+
 import pytest
 from hypothesis import settings
 
 import cobasis as cb
 from cobasis._model import CountsMethod
+from cobasis.r import _session
 from helpers import METHODS, Case, ViewCase, example
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 cb.settings.progress = False
+
+R_PACKAGES = ["SingleCellExperiment", "MultiAssayExperiment", "mixOmics", "reticulate", "testthat"]
+n_without_r = pytest.StashKey[int]()
+
+
+def has_r(*packages):
+    try:
+        _session.require(*packages)
+    except ImportError:
+        return False
+    return True
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Leave out tests whose peer is absent, and skip those that need R, unless R is required."""
+
+    def lacks_peer(item):
+        names = [mark.args[0] for mark in item.iter_markers("peer")]
+        return not all(importlib.util.find_spec(name) or has_r(name) for name in names)
+
+    if left_out := [item for item in items if lacks_peer(item)]:
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
+    needing_r = [item for item in items if item.get_closest_marker("r")]
+    if needing_r and not has_r(*R_PACKAGES) and not os.environ.get("REQUIRE_R"):
+        config.stash[n_without_r] = len(needing_r)
+        for item in needing_r:
+            item.add_marker(pytest.mark.skip(reason="needs R"))
+    elif needing_r:
+        _session.require(*R_PACKAGES)
+        # mixOmics 6.3.2 calls dplyr's n() without importing it.
+        importlib.import_module("rpy2.rinterface").evalr("n <- dplyr::n")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("REQUIRE_R") and item.get_closest_marker("r"):
+        report.outcome = "failed"
+    return report
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if count := config.stash.get(n_without_r, 0):
+        terminalreporter.write_line(f"Skipped {count} tests of the R bridge. To run them, first run `make setup-r`.")
 
 
 @pytest.fixture
