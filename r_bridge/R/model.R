@@ -1,0 +1,86 @@
+# Reading results back, and applying a model to new samples.
+
+stored_record <- function(x, name) {
+    records <- Filter(function(entry) is.list(entry) && !is.null(entry[["format_version"]]), S4Vectors::metadata(x))
+    if (is.null(name) && length(unique(sub(".*:", "", names(records)))) != 1) {
+        stop("Give name, one of the stored results. There are: ", listing(names(records)), ".", call. = FALSE)
+    }
+    name <- name %||% names(records)[which.min(nchar(names(records)))]
+    check_among(name, names(records), "the stored results")
+    record <- records[[name]]
+    list(name = name, record = record, key = record$slots[["scores"]] %||% record$slots[["block_scores"]])
+}
+
+getScores <- function(x, name = NULL) {
+    key <- stored_record(x, name)$key
+    if (is_multi(x)) {
+        return(`rownames<-`(samples_of(x)[[key]], rownames(samples_of(x))))
+    }
+    SingleCellExperiment::reducedDim(without_assays(x), key)
+}
+
+getModel <- function(x, name = NULL) {
+    scores <- as.matrix(getScores(x, name))
+    model <- c(stored_record(x, name), list(scores = matrix(scores, nrow(scores)), samples = samples_of(x)))
+    structure(model, class = "cobasisModel")
+}
+
+print.cobasisModel <- function(x, ...) {
+    cat(sprintf("cobasis %s model '%s': %d samples, %d components\n", x$record$method, x$name, nrow(x$scores), ncol(x$scores)))
+    invisible(x)
+}
+
+getTable <- function(x, name = NULL,
+                     what = c("loadings", "selected", "vip", "explained_variance", "coefficients"), batch = NULL) {
+    model <- if (inherits(x, "cobasisModel")) x else getModel(x, name)
+    arguments <- without_null(list(batch = if (!is.null(batch)) as.character(batch)))
+    ask_python("table", model = for_python(model), what = match.arg(what), arguments = arguments)
+}
+
+predict.cobasisModel <- function(object, newdata, batch = NULL, labels = NULL, assay.type = NULL,
+                                 scaling = c("frozen", "own"), transposed = FALSE, ...) {
+    chkDots(...)
+    record <- object$record
+    x <- as_container(newdata, transposed)
+    experiments <- experiments_of(x)
+    blocks <- intersect(names(experiments), record[["projections"]]$keys)
+    is_alone <- !is_multi(x) && all(blocks == main_name(x))
+    experiments <- lapply(experiments[if (length(blocks)) blocks else if (is_alone) 1 else TRUE], as_single_cell)
+
+    # The batches go under the name that they had in the fit.
+    keys <- record$params[["batch_key"]]
+    columns <- sample_columns(x, list(batch = if (!is.null(keys)) batch %||% as.vector(keys)))$values
+    slims <- Map(function(experiment, block) {
+        is_only <- length(assays_of(experiment)) == 1
+        assay <- for_block(assay.type, block) %||% if (!is_only) fitted_assay(record, block)
+        slim_experiment(experiment, keys, choose_assay(experiment, assay, "X"))
+    }, experiments, names(experiments))
+    data <- slim_container(x, if (is_alone) unname(slims) else slims, stats::setNames(columns, keys[seq_along(columns)]))
+
+    found <- ask_python("project", model = for_python(object, labels), data = data, scaling = match.arg(scaling))
+    samples <- if (is_multi(x) || !is.null(colnames(x))) found$samples
+    by_sample <- function(value) if (is.matrix(value)) `rownames<-`(value, samples) else stats::setNames(value, samples)
+    results <- lapply(without_null(found[c("scores", "predicted", "confidence")]), by_sample)
+    if (is.matrix(results$predicted)) {
+        colnames(results$predicted) <- by_key(record$feature_names, record$response)
+    }
+    results
+}
+
+for_python <- function(model, labels = NULL) {
+    if (is.character(labels) && length(labels) == 1) {
+        check_among(labels, names(model$samples), "the reference's colData")
+        labels <- model$samples[[labels]]
+    }
+    c(unclass(model)[c("name", "record", "key", "scores")], list(labels = if (!is.null(labels)) factor(unname(labels))))
+}
+
+fitted_assay <- function(record, block) {
+    layer <- record$params[["layer"]]
+    for_block(record[["assay.type"]], block) %||% if (is.list(layer)) by_key(layer, block) else layer
+}
+
+# A record keeps what Python has by block as `keys` and `values`, because any text may name a block.
+by_key <- function(stored, key) {
+    stored$values[[as.character(match(key, stored$keys) - 1)]]
+}

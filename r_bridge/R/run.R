@@ -1,0 +1,112 @@
+# The one runner behind every generated function: cut the input down, fit in Python, and merge the results in.
+
+run_method <- function(method, x, inputs, parameters) {
+    declared <- declarations[[method]]
+    read <- function(experiment, block = NULL) {
+        choose_assay(experiment, for_block(inputs$assay.type, block), declared$assays)
+    }
+    if (declared$reads != "views" && is_matrix_list(x)) {
+        x <- joined_batches(as_experiments(x, inputs$transposed), read)
+        inputs[c("batch", "assay.type")] <- list(inputs$batch %||% "batch", NULL)
+    } else if (!is.null(inputs$y) && !is.character(inputs$y)) {
+        x <- c(if (is_matrix_list(x)) x else list(X = x), list(Y = inputs$y))
+        inputs$y <- "Y"
+    }
+    x <- as_container(x, inputs$transposed)
+    if (declared$reads != "views" && is.null(inputs$batch)) {
+        stop("Give batch: a vector, or a column of colData. There are: ", listing(names(samples_of(x))), ".", call. = FALSE)
+    }
+
+    blocks <- chosen_blocks(x, declared, inputs)
+    experiments <- lapply(experiments_of(x)[c(blocks, inputs$y)], as_single_cell)
+    columns <- sample_columns(x, inputs[intersect(c("batch", "target"), names(inputs))])
+    assays <- if (declared$reads != "embedding") Map(read, experiments, names(experiments))
+    slims <- Map(function(experiment, block) {
+        mask <- if (length(assays)) feature_mask(experiment, for_block(inputs$subset.row, block))
+        own_columns <- setdiff(unlist(columns$keys), names(columns$values))
+        slim_experiment(experiment, own_columns, assays[[block]], mask, inputs$dimred)
+    }, experiments, names(experiments))
+    # One experiment of a SingleCellExperiment goes alone, and its results go to the main one.
+    is_alone <- !is_multi(x) && length(slims) == 1
+
+    arguments <- c(lapply(parameters, as_argument), without_null(list(
+        batch_key = columns$keys$batch, target = columns$keys$target, y = inputs$y, use_rep = inputs$dimred,
+        x = if (declared$reads == "views" && !is_alone) as.list(blocks),
+        layer = layers_of(experiments, assays), key_added = inputs$name,
+        rng = inputs$seed %||% sample.int(.Machine$integer.max, 1)
+    )))
+    data <- slim_container(x, if (is_alone) unname(slims) else slims, columns$values)
+    result <- ask_python("run", method = method, data = data, arguments = arguments)
+    if (length(assays)) {
+        S4Vectors::metadata(result)[[inputs$name]]$assay.type <- if (is_alone) assays[[1]] else assays
+    }
+    with_results(x, result, inputs$name, c(unlist(columns$keys), setdiff(inputs$dimred, inputs$name)))
+}
+
+chosen_blocks <- function(x, declared, inputs) {
+    known <- names(experiments_of(x))
+    given <- inputs[["blocks"]] %||% inputs$altexp
+    given <- if (is.numeric(given)) known[given + (!is_multi(x) && !is.null(inputs$altexp))] else given
+    by_block <- Filter(is.list, inputs[c("assay.type", "subset.row")])
+    check_among(c(given, inputs$y, unlist(lapply(by_block, names))), known, "the experiments")
+    others <- setdiff(known, inputs$y)
+    if (!is.null(given) || (declared$reads == "views" && (is_multi(x) || !declared$takes_one))) {
+        return(given %||% others)
+    }
+    if (is_multi(x) && length(others) > 1) {
+        stop("Choose one of ", listing(others), " with altexp=.", call. = FALSE)
+    }
+    others[1]
+}
+
+# The assays that would be layers in Python, where X is the assay of that name, or else the first.
+layers_of <- function(experiments, assays) {
+    is_layer <- function(x, assay) is.character(assay) && assay != choose_assay(x, NULL, "X")
+    layers <- assays[unlist(Map(is_layer, experiments[names(assays)], assays))]
+    if (length(layers)) layers
+}
+
+# A vector with names, such as c(rna = 10, protein = 5), is a value for each block.
+as_argument <- function(value) {
+    if (is.factor(value)) {
+        value <- as.character(value)
+    }
+    if (is.atomic(value) && !is.null(names(value))) as.list(value) else value
+}
+
+# Add a result's slots to x, but for those that were `sent` as input.
+with_results <- function(x, result, name, sent) {
+    assays <- if (!is_multi(x)) assays_of(x)
+    x <- if (is_multi(x)) x else without_assays(x)
+    earlier <- S4Vectors::metadata(x)[[name]]
+    stale <- if (is.list(earlier)) unlist(earlier[["slots"]])
+    samples <- samples_of(x)[, setdiff(names(samples_of(x)), stale), drop = FALSE]
+    found <- samples_of(result)
+    rows <- if (is_multi(x)) match(rownames(samples), rownames(found)) else seq_len(nrow(samples))
+    for (column in setdiff(names(found), sent)) {
+        value <- found[[column]]
+        samples[[column]] <- if (is.matrix(value)) value[rows, , drop = FALSE] else value[rows]
+    }
+    SummarizedExperiment::colData(x) <- samples
+    S4Vectors::metadata(x)[names(S4Vectors::metadata(result))] <- S4Vectors::metadata(result)
+
+    inner <- function(old, new) with_results(as_single_cell(old), new, name, sent)
+    if (is_multi(x)) {
+        for (block in names(result)) x[[block]] <- inner(x[[block]], result[[block]])
+    } else {
+        for (block in SingleCellExperiment::altExpNames(result)) {
+            new <- inner(SingleCellExperiment::altExp(x, block), SingleCellExperiment::altExp(result, block))
+            SingleCellExperiment::altExp(x, block) <- new
+        }
+        for (key in setdiff(SingleCellExperiment::reducedDimNames(result), sent)) {
+            SingleCellExperiment::reducedDim(x, key, withDimnames = FALSE) <-
+                SingleCellExperiment::reducedDim(result, key, withDimnames = FALSE)
+        }
+        # Loadings that came from Python as a column would contradict the new rotation.
+        if (name %in% stale && is.matrix(SummarizedExperiment::rowData(x)[[name]])) {
+            SummarizedExperiment::rowData(x)[[name]] <- NULL
+        }
+    }
+    python_notes(x) <- c(python_notes(result), python_notes(x))
+    if (is_multi(x)) x else with_assays(x, assays)
+}

@@ -1,0 +1,4 @@
+library(testthat)
+library(cobasis)
+
+test_check("cobasis")

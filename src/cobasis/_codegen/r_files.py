@@ -1,0 +1,185 @@
+"""The R package's functions, exports and help pages, and its copy of the conversion code."""
+
+import json
+import re
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .. import _exchange
+from .._container import arguments
+from .._container.arguments import REQUIRED
+from .._model import CountsMethod, Method, Output, Parameter, outputs, parameters
+from .._reticulate import PROTOCOL
+from .._reticulate.names import in_r_terms, r_name
+from ..models import METHODS
+from .notice import NOTICE
+
+_PACKAGE = Path("r_bridge")
+_HANDWRITTEN = ["getModel", "getScores", "getTable", "installCobasis", "mockCells"]
+
+_DATA = (
+    "A SingleCellExperiment, a SummarizedExperiment, a MultiAssayExperiment, a matrix of features by samples, "
+    "or a named list of matrices."
+)
+#: These arguments say what to read from an R object, so they are described afresh.
+_IN_R = {
+    "batch_key": "Each sample's batch: a column of `colData`, or a vector. The elements of a list of matrices with "
+    "the same features are batches, for a method that integrates them.",
+    "layer": "The assay to read, or a named list of those by block. By default the first that exists of {assays}, "
+    "or else the first assay.",
+    "mask_var": "The features to use, by name, position or logical vector; or a named list of those by block. "
+    "By default `rowData(x)$highly_variable` if it is there, and otherwise the method's own choice.",
+    "modality": "The alternative experiment, or the experiment of a MultiAssayExperiment, to read.",
+    "use_rep": "The `reducedDim` to read.",
+    "x": "The experiments to fit. The main one of a SingleCellExperiment is called `mainExpName(x)`, or 'main'. "
+    "By default all but the response, or the main one for a method that takes one.",
+    "y": "The experiment to predict, by name, or a matrix laid out like `x`.",
+    "target": "What to predict: columns of `colData`, or a vector.",
+    "rng": "A seed, as in Python. By default one is drawn from R's generator, so that `set.seed()` applies.",
+    "key_added": "The name of the results, in every slot.",
+}
+_TRANSPOSED = Parameter("transposed", bool, False, "Whether plain matrices have samples in rows, as in mixOmics.")
+
+
+def r_files() -> dict[Path, str]:
+    """Give each generated file's text, by its path in the repository."""
+    methods = METHODS.values()
+    exported = [*_HANDWRITTEN, *(verb + method.__name__ for method in methods for verb in ("calculate", "run"))]
+    namespace = [*(f"export({name})" for name in sorted(exported)), "importFrom(stats, predict)"]
+    namespace += [f"S3method({generic}, cobasisModel)" for generic in ("predict", "print")]
+    declarations = ",\n".join(map(_declaration, methods))
+    code = {
+        "NAMESPACE": "\n".join(namespace) + "\n",
+        "R/methods.R": "\n".join(
+            [f"protocol <- {PROTOCOL}L\n", f"declarations <- list(\n{declarations}\n)\n", *map(_functions, methods)]
+        ),
+        **{
+            f"R/{script.name}": script.read_text(encoding="utf-8")
+            for script in sorted(Path(_exchange.__file__).parent.glob("*.R"))
+        },
+    }
+    files = {_PACKAGE / name: f"# {NOTICE}\n\n{text}" for name, text in code.items()}
+    return files | {_PACKAGE / "man" / f"run{m.__name__}.Rd": f"% {NOTICE}\n{_help(m)}" for m in methods}
+
+
+def _assays(method: type[Method]) -> list[str]:
+    return ["X", *["counts"] * issubclass(method, CountsMethod), "logcounts"]
+
+
+def _arguments(method: type[Method]) -> list[Parameter]:
+    """List a method's arguments with their defaults and descriptions in R, but their names in Python."""
+    defaults = {"mask_var": None, "rng": None, "key_added": method.__name__}
+    assays = ", ".join(map(repr, _assays(method)))
+    names = [p.name for p in arguments(method)]
+    return [
+        replace(
+            p,
+            default=defaults.get(p.name, p.default),
+            doc=_IN_R[p.name].format(assays=assays) if p.name in _IN_R else in_r_terms(p.doc, names),
+        )
+        for p in [*arguments(method), _TRANSPOSED]
+        if p.name != "copy"
+    ]
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"c({', '.join(map(_literal, value))})"
+    return "NULL" if value is None else str(value).upper() if isinstance(value, bool) else json.dumps(value)
+
+
+def _wrapped(start: str, items: list[str], indent: str) -> str:
+    """Fill lines with items between commas, breaking only between items."""
+    joined = ", ".join(item.replace(" ", "\0") for item in items)
+    lines = textwrap.wrap(start.replace(" ", "\0") + joined, 86, subsequent_indent=indent, break_on_hyphens=False)
+    return "\n".join(lines).replace("\0", " ")
+
+
+def _formals(method: type[Method]) -> list[str]:
+    defaults = ((r_name(p.name), p.default) for p in _arguments(method))
+    return ["x", *(name if default is REQUIRED else f"{name} = {_literal(default)}" for name, default in defaults)]
+
+
+def _declaration(method: type[Method]) -> str:
+    spec = method.spec
+    fields = {"reads": spec.reads, "takes_one": spec.n_views[1] == 1, "assays": _assays(method)}
+    return f"    {spec.name} = list({', '.join(f'{name} = {_literal(value)}' for name, value in fields.items())})"
+
+
+def _functions(method: type[Method]) -> str:
+    title, own = method.__name__, {p.name for p in parameters(method)} - {"rng"}
+    passed = [(p.name in own, p.name, r_name(p.name)) for p in _arguments(method)]
+    inputs = [f"{name} = {name}" for is_own, _, name in passed if not is_own]
+    settings = [f"{python} = {name}" for is_own, python, name in passed if is_own]
+    return "\n".join(
+        [
+            _wrapped(f"run{title} <- function(", _formals(method), " " * 8) + ") {",
+            f'    run_method("{method.spec.name}", x,',
+            _wrapped("        inputs = list(", inputs, " " * 12) + "),",
+            _wrapped("        parameters = list(", settings, " " * 12) + ")",
+            "    )",
+            "}\n",
+            f"calculate{title} <- function(x, ...) {{",
+            f'    getScores(run{title}(x, ..., name = "{title}"), "{title}")',
+            "}\n",
+        ]
+    )
+
+
+def _rd(text: str) -> str:
+    """Turn a docstring's text into Rd, with links to the methods that it names."""
+
+    def code(match: re.Match) -> str:
+        if match[2] in METHODS:
+            return rf"\code{{\link{{run{METHODS[match[2]].__name__}}}}}"
+        return rf"\verb{{{match[2]}}}"
+
+    return re.sub(r"(`+)(.+?)\1", code, re.sub(r"[\\%{}]", r"\\\g<0>", text))
+
+
+def _example(method: type[Method]) -> str:
+    spec = method.spec
+    inputs = {
+        "features": 'batch = "batch"',
+        "embedding": 'batch = "batch", dimred = "PCA"',
+        "views": {"classes": 'target = "type"', None: 'blocks = c("RNA", "ADT")'}.get(spec.response, 'y = "ADT"'),
+    }
+    return f"run{method.__name__}(mockCells(), {inputs[spec.reads]})"
+
+
+def _place(output: Output) -> str:
+    return {
+        "obsm": "reducedDim(x, name)",
+        "varm": 'attr(reducedDim(x, name), "rotation")',
+        "obs": f'x[[paste0(name, "{output.suffix}")]]',
+        "uns": f"metadata(x)[[name]]${output.name}",
+    }[output.slot]
+
+
+def _help(method: type[Method]) -> str:
+    title, names = method.__name__, [p.name for p in arguments(method)]
+    text, _, references = method.summary.partition("\n\nReferences\n----------\n")
+    heading, _, description = in_r_terms(text, names).partition("\n\n")
+    items = [("x", _DATA), *((r_name(p.name), p.doc) for p in _arguments(method))]
+    items += [("...", f"Arguments of `run{title}`.")]
+    results = [(_place(output), in_r_terms(output.doc, names)) for output in outputs(method)]
+    sections = {
+        "title": _rd(heading.removesuffix(".").replace("`", "")),
+        "description": _rd(description or heading),
+        "usage": _wrapped(f"run{title}(", _formals(method), "    ") + f")\n\ncalculate{title}(x, ...)",
+        "arguments": "\n".join(rf"\item{{{name}}}{{{_rd(doc)}}}" for name, doc in items),
+        "value": "\n".join(
+            [
+                rf"\code{{calculate{title}}} gives the scores. \code{{run{title}}} gives \code{{x}} with these results,",
+                r"placed for several experiments as \link{cobasis-package} says:",
+                *(rf"\item{{\verb{{{place}}}}}{{{_rd(doc)}}}" for place, doc in results),
+            ]
+        ),
+        "references": _rd(references),
+        "seealso": r"\code{\link{getModel}}, \code{\link{getTable}}",
+        "examples": f'if (reticulate::py_module_available("cobasis")) {{\n    {_example(method)}\n}}',
+    }
+    head = [rf"\name{{run{title}}}", rf"\alias{{run{title}}}", rf"\alias{{calculate{title}}}", r"\encoding{UTF-8}"]
+    return "\n".join([*head, *(f"\\{name}{{\n{body}\n}}" for name, body in sections.items() if body), ""])

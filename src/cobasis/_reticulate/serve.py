@@ -1,0 +1,109 @@
+"""Answering the R package's requests, which come and go in the form of `wire`."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from .. import get, tl
+from .._container import arguments, bound, run
+from .._exchange import Options, Place, RValue, container_from_r, container_to_r, from_r, to_r, wire
+from .._exchange.rvalue import NULL, character, named
+from .._util.messages import CobasisWarning
+from .._util.settings import settings
+from ..models import METHODS
+from .names import in_r_terms
+
+#: Raise it, here and so in the generated R code, when requests or answers change shape.
+PROTOCOL = 1
+
+_ARGUMENTS = {p.name for method in METHODS.values() for p in arguments(method)}
+
+
+def serve(node: list[Any]) -> list[Any]:
+    """Answer with a value or an error's message, and any warnings, for R to raise as its own."""
+    request, value, errors = wire.unpack(node), NULL, []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", CobasisWarning)
+        try:
+            with settings.override(**_plain(request["settings"])):
+                value = _ACTIONS[_plain(request["action"])](request)
+        except (ArithmeticError, LookupError, MemoryError, TypeError, ValueError) as error:
+            errors.append(str(error))
+    said = {"errors": errors, "warnings": [str(warning.message) for warning in caught]}
+    reworded = [(kind, character(in_r_terms(text, _ARGUMENTS) for text in texts)) for kind, texts in said.items()]
+    return wire.pack(named([("value", value), *reworded]), _leaf)
+
+
+def _run(request: RValue) -> RValue:
+    method, data = METHODS[_plain(request["method"])], _container(request["data"])
+    options = {name: _argument(value) for name, value in _plain(request["arguments"]).items()}
+    # R sends the assay to read as X. It goes under its own name, if it would be a layer of the whole object.
+    layers = options.get("layer") or {}
+    for name, layer in layers.items():
+        piece = data[name] if isinstance(data, MuData) else data
+        piece.layers[layer] = piece.X
+    if layers and isinstance(data, AnnData):
+        (options["layer"],) = layers.values()
+    run(method, data, bound(method, options))
+    return container_to_r(data, Options(assays=False), request["data"].type == "multi_assay")
+
+
+def _project(request: RValue) -> RValue:
+    (reference, key), query = _reference(request), _container(request["data"])
+    labels = "labels" if "labels" in reference.obs else None
+    tl.project(query, reference, key=key, labels=labels, scaling=_plain(request["scaling"]), layer=None)
+    predicted = query.obsm.get(key + "_predicted", query.obs.get(key + "_predicted"))
+    results = {
+        "samples": query.obs_names,
+        "scores": query.obsm[next(iter(reference.obsm))],
+        "predicted": predicted.array if isinstance(predicted, pd.Series) else predicted,
+        "confidence": query.obs[key + "_confidence"].array if key + "_confidence" in query.obs else None,
+    }
+    return to_r(results, Place())
+
+
+def _table(request: RValue) -> RValue:
+    table = getattr(get, _plain(request["what"]))(*_reference(request), **_plain(request["arguments"]))
+    if "component" in table.columns:
+        table["component"] += 1
+    elif table.columns.name == "component":
+        table.columns = [f"component{i + 1}" for i in table.columns]
+    return to_r(table if isinstance(table.index, pd.RangeIndex) else table.reset_index(), Place())
+
+
+_ACTIONS: dict[str, Callable[[RValue], RValue]] = {"run": _run, "project": _project, "table": _table}
+
+
+def _reference(request: RValue) -> tuple[AnnData, str]:
+    """Put a model where `get` and `tl.project` look for one."""
+    model = _plain(request["model"])
+    labels = {} if model.get("labels") is None else {"labels": model["labels"]}
+    obs = pd.DataFrame(labels, pd.RangeIndex(len(model["scores"])).astype(str))
+    return AnnData(obs=obs, obsm={model["key"]: model["scores"]}, uns={model["name"]: model["record"]}), model["name"]
+
+
+def _container(value: RValue) -> Any:
+    return container_from_r(value, Options(), borrows=True)
+
+
+def _plain(value: RValue) -> Any:
+    return from_r(value, Place())
+
+
+def _argument(value: Any) -> Any:
+    """Give vectors as lists. Only a table whose rows and columns name the same things, a design, stays one."""
+    if isinstance(value, dict):
+        return {name: _argument(item) for name, item in value.items()}
+    if isinstance(value, pd.DataFrame) and set(value.index) != set(value.columns):
+        return value.to_numpy()
+    return value.tolist() if isinstance(value, np.ndarray) and value.ndim == 1 else value
+
+
+def _leaf(array: np.ndarray, dtype: type) -> Any:
+    return bytearray(array.astype(dtype).tobytes("F")) if dtype is np.uint8 else np.asarray(array, dtype, order="F")

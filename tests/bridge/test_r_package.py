@@ -1,0 +1,68 @@
+"""The R package passes R's own checks, and every method gives Python's numbers through it."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import cobasis as cb
+from cobasis._reticulate import r_name
+from helpers import METHODS, ROOT, Case, ViewCase
+
+pytestmark = pytest.mark.r
+
+RUN_ALL = """
+for (file in commandArgs(TRUE)) {
+    x <- readRDS(file)
+    call <- S4Vectors::metadata(x)$call
+    saveRDS(do.call(getExportedValue("cobasis", call$function_name), c(list(x), call$arguments)), file)
+}
+"""
+
+
+def run(*command, cwd, library=""):
+    libraries = os.pathsep.join([str(library), os.environ.get("R_LIBS", "")])
+    environment = os.environ | {"RETICULATE_PYTHON": sys.executable, "R_LIBS": libraries, "REQUIRE_R": "1"}
+    # Left to its default, R CMD check downloads CRAN's index.
+    (cwd / "profile.R").write_text("options(repos = character())\n")
+    environment["R_PROFILE_USER"] = str(cwd / "profile.R")
+    environment.pop("R_SESSION_INITIALIZED", None)  # rpy2's sign to reticulate that the two share a process
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def case_of(method):
+    return (ViewCase if method.spec.reads == "views" else Case)(method)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """Each method's example, after one R process has run them all."""
+    folder = tmp_path_factory.mktemp("r")
+    run("R", "CMD", "INSTALL", "--no-test-load", "--library=.", ROOT / "r_bridge", cwd=folder)
+    for name, method in METHODS.items():
+        case = case_of(method)
+        data, arguments = case.example(), {r_name(key): value for key, value in case.options.items()}
+        data.uns["call"] = {
+            "function_name": f"run{method.__name__}",
+            "arguments": arguments | {"seed": 0, "name": name},
+        }
+        cb.r.write_rds(data, folder / f"{name}.rds")
+    run("Rscript", "-e", RUN_ALL.strip(), *(f"{name}.rds" for name in METHODS), cwd=folder, library=folder)
+    return folder
+
+
+def test_same_numbers_as_python(any_case, results):
+    data, name = cb.r.read_rds(results / f"{any_case.name}.rds"), any_case.name
+    np.testing.assert_array_equal(data.obsm[name], any_case.expected, strict=True)
+    np.testing.assert_array_equal(cb.get.model(data, name).scores_, any_case.expected)
+
+
+def test_r_cmd_check(tmp_path):
+    """It also runs the examples, the vignette and the testthat tests."""
+    run("R", "CMD", "build", ROOT / "r_bridge", cwd=tmp_path)
+    report = run("R", "CMD", "check", "--no-manual", *tmp_path.glob("*.tar.gz"), cwd=tmp_path)
+    assert "Status: OK" in report, report
