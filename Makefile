@@ -5,13 +5,21 @@ VENV ?= .venv
 BENCH_VENV ?= .venv-bench
 BENCH_FILES ?= data/pancreas_baron_human.h5ad
 
-.PHONY: demo test lint generate test-install bench
+R_SETUP = build/r
+
+-include $(wildcard $(R_SETUP)/environment.mk)
+
+.PHONY: demo test setup-r lint generate test-install bench
 
 demo: $(VENV)/ready
 	$(VENV)/bin/python vignettes/demo.py
 
 test: $(VENV)/ready
 	$(VENV)/bin/pytest -q
+
+# rpy2-rinterface 3.6.6 cannot load Debian 12's R. pyplanc holds NumPy back, so only the oldest Python gets it.
+setup-r: $(VENV)/ready $(R_SETUP)/environment.mk
+	$(VENV)/bin/python -m pip install --quiet rpy2==3.6.6 rpy2-rinterface==3.6.5 'pyplanc==0.0.2; python_version < "3.12"'
 
 lint: $(VENV)/ready
 	$(VENV)/bin/ruff check .
@@ -28,6 +36,9 @@ test-install:
 # The peers have their own environment, because pyplanc holds NumPy back.
 bench: $(BENCH_VENV)/ready
 	PYTHONPATH=tests $(BENCH_VENV)/bin/python -m benchmarks $(BENCH_FILES) $(BENCH_OPTIONS)
+
+$(R_SETUP)/environment.mk:
+	tests/bridge/setup_r.sh $(abspath $(R_SETUP))
 
 $(VENV)/ready: EXTRAS = test,lint
 $(BENCH_VENV)/ready: EXTRAS = bench

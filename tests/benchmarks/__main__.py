@@ -3,13 +3,16 @@
 import argparse
 from pathlib import Path
 
-from . import projection, quality, speed
+from . import bridge, projection, quality, speed
 
 SUITES = {
     suite.__name__: suite for suite in (speed.inmf, speed.pipeline, speed.scaling, speed.startup, projection.fits)
 }
-#: These run only when named: the first two need R, and the last takes an npz file.
-ON_REQUEST = {suite.__name__: suite for suite in (projection.tuning, projection.seurat, projection.russett)}
+#: These run only when named: the last takes an npz file, and the others need R.
+ON_REQUEST = {
+    suite.__name__: suite
+    for suite in (bridge.crossing, bridge.kept, bridge.from_r, projection.tuning, projection.seurat, projection.russett)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)

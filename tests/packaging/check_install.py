@@ -11,6 +11,7 @@ EXAMPLE = """
 import pathlib, sys, cobasis as cb
 assert pathlib.Path(cb.__file__).is_relative_to(sys.prefix), cb.__file__
 assert pathlib.Path(cb.tl.__file__).with_suffix(".pyi").exists()
+assert (pathlib.Path(cb.r.__file__).parent / "session.R").exists()
 adata = cb.datasets.pancreas()
 cb.io.write(adata, "counts.h5ad")
 cb.tl.integrate(adata, batch_key="batch")
