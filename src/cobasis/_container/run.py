@@ -17,14 +17,16 @@ def run(method: type[Method], data: Container, options: Mapping[str, Any]) -> Co
     model = method(**{p.name: options[p.name] for p in parameters(method)}).checked()
     key_added, copy = (p.checked(options[p.name]) for p in (KEY_ADDED, COPY))
     data = copied(data) if copy else data
-    model_input, sites, inputs = _read(method, data, options)
+    model_input, sites, inputs = read_input(method, data, options)
     check_sites(sites, method, key_added, inputs.get("batch_key"))
     model.fit_input(model_input)
     write(sites, model, key_added, model_record(model, inputs))
     return data if copy else None
 
 
-def _read(method: type[Method], data: Container, options: Mapping[str, Any]) -> tuple[Any, list[Site], dict[str, Any]]:
+def read_input(
+    method: type[Method], data: Container, options: Mapping[str, Any]
+) -> tuple[Any, list[Site], dict[str, Any]]:
     """Give a method's input, where its results go, and the arguments that say what was read."""
     inputs = named_inputs(method, options)
     if method.spec.reads == "views":
