@@ -283,7 +283,7 @@ def replayed_inmf(pbmc, monkeypatch):
         },
     }
     monkeypatch.setattr(_inmf_peers, "is_installed", lambda _: True)
-    monkeypatch.setattr(_inmf_peers, "call_rliger", lambda function, *_: answers[function])
+    monkeypatch.setattr(_inmf_peers, "call", lambda function, *_: answers[function])
     starts = {"w_init": inmf["init_W"][order], "v_init": {batch: inmf["init_V_" + batch][order] for batch in BATCHES}}
     return fitted(pbmc, "inmf", batch_key="dataset", n_comps=10, solver="exact", **starts)
 
@@ -306,7 +306,7 @@ def test_alignment_against_recorded_rliger(pbmc, method, name, monkeypatch):
     outputs = recorded("align")
     answer = {"scores": outputs[name + "_H"], "clusters": outputs["qn_exact_clusters"], "peer": ("rliger", "2.2.1", 1)}
     monkeypatch.setattr(_align, "require", lambda _: None)
-    monkeypatch.setattr(_align, "call_rliger", lambda *_: answer)
+    monkeypatch.setattr(_align, "call", lambda *_: answer)
     pbmc.obsm["H"] = np.vstack([recorded("inmf")["iter30_H_" + batch] for batch in BATCHES])
     cb.tl.align(pbmc, batch_key="dataset", use_rep="H", method=method)
     assert cb.r.crosscheck(pbmc, "align")["passed"].all()

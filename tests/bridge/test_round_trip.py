@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from mudata import MuData
@@ -163,6 +163,7 @@ def mudatas(draw, same_samples):
 
 @settings(max_examples=150, suppress_health_check=list(HealthCheck))
 @given(values)
+@example(pd.Series([1, 2**64 - 3], dtype="u8"))
 def test_any_value_of_uns(value):
     from cobasis._exchange import Place, from_r, to_r
     from cobasis.r._session import evaluate

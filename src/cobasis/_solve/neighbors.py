@@ -8,7 +8,7 @@ from numba import njit
 from .._util.job import parallel_map
 
 #: A point is compared with about this many others, from the clusters nearest to its own.
-_CANDIDATES = 16_384
+CANDIDATES = 16_384
 _CLUSTER_SIZE, _MOST_CLUSTERS, _QUERIES_AT_ONCE = 256, 2048, 64
 
 
@@ -24,7 +24,7 @@ def nearest(points: np.ndarray, n_neighbors: int) -> np.ndarray:
 
     def search(i: int) -> None:
         order = np.argsort(np.square(centres - centres[i]).sum(axis=1), kind="stable")
-        n_near = np.searchsorted(np.cumsum(sizes[order]), max(_CANDIDATES, k)) + 1
+        n_near = np.searchsorted(np.cumsum(sizes[order]), max(CANDIDATES, k)) + 1
         candidates = np.concatenate([members[j] for j in order[:n_near]])
         out[members[i]] = candidates[nearest_among(points[members[i]], points[candidates], k)]
 
@@ -35,7 +35,7 @@ def nearest(points: np.ndarray, n_neighbors: int) -> np.ndarray:
 def _clusters(points: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     """Group the points roughly, by two steps of k-means."""
     centres = points[:: max(_CLUSTER_SIZE, len(points) // _MOST_CLUSTERS)]
-    blocks = np.array_split(points, -(-len(points) // _CANDIDATES))
+    blocks = np.array_split(points, -(-len(points) // CANDIDATES))
     for _ in range(2):
         labels = np.concatenate(list(parallel_map(partial(nearest_among, others=centres, k=1), blocks)))[:, 0]
         order = np.argsort(labels, kind="stable")

@@ -61,7 +61,7 @@ def _rinterface() -> ModuleType:
         from rpy2 import rinterface
 
         rinterface.initr()
-    except (AttributeError, ImportError, OSError, RuntimeError, ValueError) as error:
+    except Exception as error:  # of many kinds, cffi's own among them
         raise ImportError(
             "cobasis.r needs R and rpy2. Install R 4.2 or later, then cobasis with its 'r' extra, as in "
             "`pip install '.[r]'`. For an R before 4.5, add `rpy2==3.6.6 rpy2-rinterface==3.6.5`. "
@@ -88,7 +88,7 @@ def _run(function: str, arguments: Any, packed: bool) -> Any:
                 _to_sexp(wire.pack(argument, _leaf)) if isinstance(argument, RValue) else functions["held"](argument)
                 for argument in arguments
             ]
-        value, *messages = functions["run"](function, r.ListSexpVector(nodes), packed)
+        value, *messages = functions["run"](function, functions["held"](r.ListSexpVector(nodes)), packed)
         errors, warnings = (wire.unpack(_from_sexp(node)).data for node in messages)
     for message in dict.fromkeys(warnings):
         warn(f"R warns: {message}")

@@ -6,7 +6,7 @@ run <- function(name, arguments, packed) {
     outcome <- withCallingHandlers(
         tryCatch(
             {
-                arguments <- lapply(arguments, function(x) if (is.environment(x)) x$object else unpack(x))
+                arguments <- lapply(arguments$object, function(x) if (is.environment(x)) x$object else unpack(x))
                 value <- do.call(name, arguments, quote = TRUE)
                 list(value = if (packed) pack(value) else value, error = character())
             },
@@ -21,7 +21,8 @@ run <- function(name, arguments, packed) {
     list(outcome$value, pack(outcome$error), pack(warnings))
 }
 
-# Marks an argument that is an R object already.
+# Marks an argument that is an R object already. It also keeps data out of the outermost call, which rliger
+# spells out as text.
 held <- function(object) {
     force(object)
     environment()

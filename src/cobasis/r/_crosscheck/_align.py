@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..._matrix import Batches
-from ..._solve.neighbors import _CANDIDATES
-from .._session import require
-from ._rliger import call_rliger
+from ..._solve.neighbors import CANDIDATES
+from .._session import call, require
 from ._stored import Stored
 from ._table import TOLERANCE, Peer, agreement, judged, report
 
@@ -21,7 +20,7 @@ def check_align(stored: Stored) -> pd.DataFrame:
     stored.refuse("rliger", _obstacles(model, embedding[:, varying], batches))
     require("rliger")
     by_batch = [embedding[rows][:, varying] for rows in batches.rows]
-    found = call_rliger("crosscheck_align", by_batch, *_call(model, batches))
+    found = call("crosscheck_align", by_batch, *_call(model, batches))
     _, seconds = stored.refit()
 
     # Constant columns take no part. They stay as they are, or are centred.
@@ -60,5 +59,5 @@ def _obstacles(model: Any, embedding: np.ndarray, batches: Batches) -> Iterator[
     if model.method == "quantile" and model.n_neighbors > 1:
         if batches.sizes.min() < model.n_neighbors:
             yield "a batch has fewer cells than n_neighbors. A lower n_neighbors can be checked"
-        if batches.sizes.max() > _CANDIDATES:
-            yield f"neighbours in a batch of over {_CANDIDATES:,} cells are approximate. n_neighbors=1 can be checked"
+        if batches.sizes.max() > CANDIDATES:
+            yield f"neighbours in a batch of over {CANDIDATES:,} cells are approximate. n_neighbors=1 can be checked"

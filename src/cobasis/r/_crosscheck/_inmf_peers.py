@@ -15,8 +15,7 @@ from scipy import sparse
 
 from ..._matrix import ops
 from ..._solve.counts import reciprocal
-from .._session import is_installed
-from ._rliger import call_rliger
+from .._session import call, is_installed
 from ._stored import Stored
 from ._table import Peer
 
@@ -52,7 +51,7 @@ class Rliger:
         if self.block.mask is not None or model.values_ != "counts":
             return None
         options = {"thresh": model.var_threshold, "n_genes": model.n_genes, "combine": model.combine}
-        found = call_rliger("crosscheck_genes", self.batches, options)
+        found = call("crosscheck_genes", self.batches, options)
         return self.counted[np.ravel(found["genes"]) - 1], Peer(*found["peer"]).seconds
 
     def run(self, w: np.ndarray, v: np.ndarray, n_iter: int) -> Factors:
@@ -64,7 +63,7 @@ class Rliger:
 
     def _iterate(self, w: np.ndarray, v: list[np.ndarray], n_iter: int) -> dict:
         kind, lam = self.model.values_, self.model.lam
-        return call_rliger("crosscheck_inmf", self.batches, kind, self.genes + 1, w, v, lam, n_iter)
+        return call("crosscheck_inmf", self.batches, kind, self.genes + 1, w, v, lam, n_iter)
 
 
 class Pyplanc(Rliger):

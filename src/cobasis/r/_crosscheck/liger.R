@@ -1,17 +1,5 @@
 # Matrices come and go as lists by batch, with the cells in rows. Positions count from 1.
 
-crosscheck_held <- new.env()
-
-crosscheck_hold <- function(name, arguments) {
-    crosscheck_held$call <- list(what = name, args = arguments)
-    NULL
-}
-
-crosscheck_call_held <- function() {
-    on.exit(rm("call", envir = crosscheck_held))
-    do.call(crosscheck_held$call$what, crosscheck_held$call$args)
-}
-
 crosscheck_by_cell <- function(batches) {
     names(batches) <- paste0("batch", seq_along(batches))
     Map(function(x, name) crosscheck_named(Matrix::t(x), "gene", paste0(name, "cell")), batches, names(batches))
