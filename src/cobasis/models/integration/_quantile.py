@@ -61,14 +61,20 @@ def align_quantiles(
         groups = [rows[clusters[rows] == cluster] for rows in batches.rows]
         if len(groups[reference]) < min_cells:
             return
-        targets = np.quantile(embedding[groups[reference]], levels, axis=0).T
+        targets = _quantiles(embedding[groups[reference]], levels)
         for rows in groups:
             if len(rows) >= min_cells:
-                sources = np.quantile(embedding[rows], levels, axis=0).T
+                sources = _quantiles(embedding[rows], levels)
                 out[rows] = np.column_stack(list(map(_mapped, embedding[rows].T, sources, targets)))
 
     list(parallel_map(align, np.unique(clusters[clusters > 0])))
     return out
+
+
+def _quantiles(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Give each column's quantiles. Ranks count from 1, as in R, since their rounding decides which are tied."""
+    ranks, wanted = np.arange(1, len(values) + 1), 1 + (len(values) - 1) * levels
+    return np.array([np.interp(wanted, ranks, column) for column in np.sort(values.T)])
 
 
 def _mapped(values: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
