@@ -133,7 +133,7 @@ class Extraction:
             if self._cross is None
             else Dense(self._cross)
         )
-        direction = _leading(cross)
+        direction = _leading(cross, _N_STARTS if len(others) > 1 else 1)
         if len(others) > 1 or not isinstance(cross, Dense) or any(isinstance(t, Incomplete) for t in self.tables):
             return self.tables, last.dot(direction)
         # Two tables meet only through their cross-product, which then stands in for all the samples.
