@@ -2,8 +2,10 @@
 
 import anndata
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.optimize import linear_sum_assignment
 
 import cobasis as cb
 from cobasis._model import Block
@@ -11,8 +13,9 @@ from cobasis.models.integration._quantile import align_quantiles, factor_cluster
 from helpers import DATA, assert_close
 
 BATCHES = ("ctrl", "stim")
-PREPROCESS, INMF, ALIGN, ONLINE = (
-    dict(np.load(DATA / "liger" / f"{name}.npz")) for name in ("preprocess", "inmf", "align", "online")
+PREPROCESS, INMF, ALIGN, ONLINE, UINMF, UINMF_GENES, CONSENSUS, METRICS = (
+    dict(np.load(DATA / "liger" / f"{name}.npz"))
+    for name in ("preprocess", "inmf", "align", "online", "uinmf", "uinmf_genes", "consensus", "metrics")
 )
 SCALED = sparse.csr_matrix(tuple(PREPROCESS["scaled_" + part] for part in ("data", "indices", "indptr")))
 LABELS = np.repeat(BATCHES, 400)
@@ -72,6 +75,53 @@ def test_default_solver_is_as_low_as_rliger(counts, seed):
     assert counts.uns["inmf"]["objective"] <= 1.001 * np.median(INMF["objective_seeds"])
 
 
+def test_same_shared_and_unshared_genes(counts):
+    batches = {}
+    for i, batch in enumerate(BATCHES):
+        own = counts[batch == LABELS, np.arange(counts.n_vars) % 5 != i]
+        batches[batch] = own[:, np.ravel(own.X.sum(axis=0)) > 0].copy()
+    cb.tl.inmf(batches, n_comps=3, unshared=True)
+    assert set(cb.get.loadings(batches, "inmf").index) == set(UINMF_GENES["shared"])
+    for batch in BATCHES:
+        assert set(cb.get.loadings(batches, "inmf", batch=batch).index) == {*UINMF_GENES["shared"], *UINMF_GENES[batch]}
+
+
+def scaled_with_unshared_genes():
+    scaled = anndata.AnnData(SCALED, var=pd.DataFrame(index=PREPROCESS["selected_genes"]))
+    return {b: scaled[b == LABELS, [*UINMF["shared_genes"], *UINMF["unshared_genes_" + b]]].copy() for b in BATCHES}
+
+
+def test_exact_solver_with_unshared_genes():
+    batches, n_shared = scaled_with_unshared_genes(), len(UINMF["shared_genes"])
+    u = {b: UINMF["init_U_" + b] for b in BATCHES}
+    w = np.vstack([UINMF["init_W"], *(0 * x for x in u.values())])
+    v = {b: np.vstack([UINMF["init_V_" + b], *(x * (b == c) for c, x in u.items())]) for b in BATCHES}
+    cb.tl.inmf(batches, n_comps=10, values="as_is", solver="exact", unshared=True, w_init=w, v_init=v)
+    assert_close(cb.get.loadings(batches, "inmf"), UINMF["iter30_W"], 1e-9)
+    for batch, member in batches.items():
+        h, v, u = (UINMF[f"iter30_{name}_{batch}"] for name in "HVU")
+        assert_close(member.obsm["X_inmf"], h, 1e-9)
+        assert_close(member.varm["inmf"], np.vstack([UINMF["iter30_W"], 0 * u]), 1e-9)
+        assert_close(member.varm["inmf_unshared"][n_shared:], u, 1e-9)
+        own = cb.get.loadings(batches, "inmf", batch=batch).reindex(member.var_names, fill_value=0)
+        assert_close(own, np.vstack([v, u]), 1e-9)
+        np.testing.assert_allclose(member.uns["inmf"]["history"], UINMF["objective_trace"], rtol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_default_solver_with_unshared_genes_is_as_low_as_rliger(seed):
+    batches = scaled_with_unshared_genes()
+    cb.tl.inmf(batches, n_comps=10, values="as_is", unshared=True, rng=seed)
+    assert batches["ctrl"].uns["inmf"]["objective"] <= np.median(UINMF["objective_seeds"])
+
+
+def test_consensus_finds_most_of_rligers_factors():
+    model = cb.models.INMF(n_comps=10, values="as_is", consensus=True).fit(SCALED, batch=LABELS)
+    match = np.corrcoef(model.loadings_.T, CONSENSUS["W"].T)[:10, 10:]
+    assert (match[linear_sum_assignment(-match)] > 0.95).sum() >= 8
+    assert model.objective_ <= CONSENSUS["objective"]
+
+
 def test_projection_of_a_new_batch():
     model = cb.models.INMF(n_comps=10, values="as_is", solver="exact", max_iter=1).fit(SCALED, batch=LABELS)
     model.loadings_ = ONLINE["base_W"]
@@ -99,3 +149,45 @@ def test_quantile_normalisation_from_rligers_approximate_neighbours():
 
 def test_centroid_alignment():
     assert_close(cb.models.Align(method="centroid").fit_transform(H, batch=LABELS), ALIGN["centroid_H"], 1e-12)
+
+
+@pytest.fixture
+def embedded(counts):
+    counts.obsm.update({name.removesuffix("_H"): h for name, h in ALIGN.items() if name.endswith("_H")})
+    counts.obsm.update(raw=H, nmf=np.vstack([METRICS["agreement_nmf_H_" + batch] for batch in BATCHES]))
+    return counts
+
+
+@pytest.mark.parametrize(
+    ("use_rep", "suffix", "options"),
+    [
+        *((name, "", {}) for name in ("raw", "centroid", "qn_default", "qn_exact", "qn_center", "qn_norefine")),
+        ("qn_default", "_k20", {"n_neighbors": 20}),
+        ("qn_default", "_by_dataset", {"by": "batch"}),
+        ("qn_default", "_by_cell", {"by": "cell"}),
+    ],
+)
+def test_alignment(embedded, use_rep, suffix, options):
+    score = cb.metrics.alignment(embedded, use_rep=use_rep, batch_key="dataset", **options)
+    assert_close(score, METRICS[f"alignment_{use_rep}{suffix}"], 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("use_rep", "by"), [("raw", None), ("centroid", None), ("qn_default", None), ("qn_default", "batch")]
+)
+def test_agreement_with_rligers_nmf(embedded, use_rep, by):
+    score = cb.metrics.agreement(embedded, use_rep=use_rep, batch_key="dataset", reference_rep="nmf", by=by)
+    assert_close(score, METRICS[f"agreement_{use_rep}{'_by_dataset' if by else ''}"], 1e-12)
+
+
+def test_agreement_with_its_own_nmf(embedded):
+    seeds = METRICS["agreement_qn_default_seeds"]
+    score = cb.metrics.agreement(embedded, use_rep="qn_default", batch_key="dataset")
+    assert score == pytest.approx(seeds.mean(), abs=3 * seeds.std(ddof=1))
+
+
+def test_dataset_specificity(counts):
+    scaled = anndata.AnnData(SCALED, obs=counts.obs)
+    starts = {"w_init": INMF["init_W"], "v_init": {b: INMF["init_V_" + b] for b in BATCHES}}
+    cb.tl.inmf(scaled, batch_key="dataset", n_comps=10, values="as_is", solver="exact", **starts)
+    assert_close(cb.metrics.dataset_specificity(scaled)["stim"], METRICS["specificity_percent"], 1e-7)

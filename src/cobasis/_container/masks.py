@@ -14,14 +14,14 @@ _SCANPY_COLUMN = "highly_variable"
 
 
 def feature_mask(members: Members, mask_var: Any, columns: Mapping[str, np.ndarray]) -> np.ndarray | None:
-    """Resolve `mask_var` over the shared features, as the union over pieces. None lets the method select."""
+    """Resolve `mask_var` over the features read, as the union over pieces. None lets the method select."""
     masks = []
     for name, given in members.option(mask_var, "mask_var", "auto").items():
         if isinstance(given, str) and given == "auto":
             if _column(members, name, _SCANPY_COLUMN) is None:
                 continue
             given = _SCANPY_COLUMN
-        masks.append(_mask(members, name, given)[columns[name]])
+        masks.append(_mask(members, name, given)[columns[name]] & (columns[name] >= 0))
     return np.any(masks, axis=0) if masks else None
 
 

@@ -90,6 +90,14 @@ class Members:
             shared = shared[shared.isin(own)]
         return shared, {name: own.get_indexer(shared) for name, own in names.items()}
 
+    def all_features(self) -> tuple[pd.Index, dict[str, np.ndarray]]:
+        """List the shared features and then the others, and their positions in each piece: -1 where it lacks one."""
+        shared, columns = self.shared_features()
+        if all(piece.n_vars == len(shared) for piece in self.pieces.values()):
+            return shared, columns
+        names = shared.append([piece.var_names for piece in self.pieces.values()]).unique()
+        return names, {name: piece.var_names.get_indexer(names) for name, piece in self.pieces.items()}
+
 
 def column_by_name(
     key: str, pieces: Iterable[AnnData], samples: pd.Index, place: str, known: Iterable[str] = ()

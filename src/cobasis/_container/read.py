@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from mudata import MuData
+from scipy.sparse import csr_array
 
-from .._matrix import Batches, Matrix, Source
+from .._matrix import Batches, Matrix, Source, ops
 from .._model.block import Block, checked_batches
 from .._util.messages import UnknownName, listing, warn
 from .masks import feature_mask
@@ -34,24 +35,53 @@ class Site:
     joint: bool = True
 
 
+class _Widened(Source):
+    """A source that reads as zero in the `columns` that are -1. Its chunks are sparse, so those cost nothing."""
+
+    def __init__(self, array: Any, columns: np.ndarray, name: str) -> None:
+        self._places = np.flatnonzero(columns >= 0).astype(np.int32)
+        super().__init__(array, columns[self._places], name)
+        self.shape = (self.shape[0], len(columns))
+
+    def read(self, rows: np.ndarray) -> ops.Values:
+        values = super().read(rows)
+        values = ops.to_sparse(ops.astype(values, np.result_type(values.dtype, np.float32)))
+        return csr_array((values.data, self._places[values.indices], values.indptr), (len(rows), self.shape[1]))
+
+
 def read_features(
-    members: Members, batch_key: str | None, layer: Any, mask_var: Any, need_batches: bool = True
+    members: Members,
+    batch_key: str | None,
+    layer: Any,
+    mask_var: Any,
+    need_batches: bool = True,
+    unshared: bool = False,
 ) -> tuple[Block, list[Site]]:
-    """Read X or a layer, on the features that all pieces share."""
+    """Read X or a layer, on the features that all pieces share, or with the `unshared` ones too."""
+    if unshared and not members.are_batches:
+        raise ValueError(
+            "unshared=True needs batches with features of their own. Give them as a dict of AnnData, "
+            "or a MuData with axis=1."
+        )
     batches = _batches(members, batch_key, need_batches)
-    var_names, columns = members.shared_features()
+    var_names, columns = members.all_features() if unshared else members.shared_features()
     fewest = min(piece.n_vars for piece in members.pieces.values())
     if len(var_names) < fewest / 2:
-        warn(f"The batches share only {len(var_names)} features, of at least {fewest} each. Only those are used.")
+        warn(
+            f"The batches share only {len(var_names)} features, of at least {fewest} each. Only those are used. "
+            "inmf can use the others too, with unshared=True."
+        )
     mask = feature_mask(members, mask_var, columns)
 
     sources, places = [], {}
     for name, key in members.option(layer, "layer", None).items():
         array, place = stored_array(members, name, key)
-        sources.append(Source(array, columns[name], place))
+        sources.append((_Widened if (columns[name] < 0).any() else Source)(array, columns[name], place))
         places[place] = members.pieces[name].n_obs
-    block = Block(Matrix.stack(sources, batches), places, mask, _obs_names(members), var_names)
-    return block, _sites(members, var_names, columns)
+    owners = _owners(members, batches) if unshared else {}
+    measured = np.array([columns[name] >= 0 for name in owners.values()]) if unshared else None
+    block = Block(Matrix.stack(sources, batches), places, mask, _obs_names(members), var_names, measured)
+    return block, _sites(members, var_names, columns, owners)
 
 
 def stored_array(members: Members, name: str, layer: str | None) -> tuple[Any, str]:
@@ -81,7 +111,7 @@ def read_embedding(members: Members, batch_key: str | None, use_rep: str) -> tup
         places[where] = piece.n_obs
     if len({source.shape[1] for source in sources}) > 1:
         raise ValueError(f"obsm[{use_rep!r}] differs in width between batches. Compute one embedding for them all.")
-    return Block(Matrix.stack(sources, batches), places, obs_names=_obs_names(members)), _sites(members, None, {})
+    return Block(Matrix.stack(sources, batches), places, obs_names=_obs_names(members)), _sites(members, None, {}, {})
 
 
 def _obs_names(members: Members) -> pd.Index:
@@ -104,17 +134,36 @@ def _batches(members: Members, batch_key: str | None, needed: bool = True) -> Ba
     raise ValueError(f"Pass batch_key, the column of obs that names the batches. The columns are: {columns}.")
 
 
-def _sites(members: Members, var_names: pd.Index | None, columns: Mapping[str, np.ndarray]) -> list[Site]:
+def _owners(members: Members, batches: Batches) -> dict[str, str]:
+    """Find the piece that holds each batch, and so says which features it has."""
+    names, ends = list(members.pieces), np.cumsum([piece.n_obs for piece in members.pieces.values()])
+    owners = {}
+    for label, rows in zip(batches.labels, batches.rows, strict=True):
+        first, last = np.searchsorted(ends, rows[[0, -1]], side="right")
+        if first != last:
+            raise ValueError(
+                f"With unshared=True a batch has one set of features, but {label!r} lies in both {names[first]!r} "
+                f"and {names[last]!r}. Label its parts differently, or leave batch_key out."
+            )
+        owners[label] = names[first]
+    return owners
+
+
+def _sites(
+    members: Members, var_names: pd.Index | None, columns: Mapping[str, np.ndarray], owners: Mapping[str, str]
+) -> list[Site]:
     parent, sites, start = members.parent, [], 0
     rows_of_parent = np.full(0 if parent is None else parent.n_obs, -1)
     for name, piece in members.pieces.items():
         rows = np.arange(start, start := start + piece.n_obs)
         own_columns = None
         if var_names is not None:
-            own_columns = np.full(piece.n_vars, -1)
-            own_columns[columns[name]] = np.arange(len(var_names))
+            own_columns, read = np.full(piece.n_vars, -1), np.flatnonzero(columns[name] >= 0)
+            own_columns[columns[name][read]] = read
         # A MuData of a hundred batches should not store the model a hundred times.
-        sites.append(Site(piece, rows, own_columns, holds_model=parent is None or not members.are_batches))
+        holds_model = parent is None or not members.are_batches
+        own_batches = [label for label, owner in owners.items() if owner == name]
+        sites.append(Site(piece, rows, own_columns, holds_model, own_batches[0] if len(own_batches) == 1 else None))
         if parent is not None:
             rows_of_parent[parent_rows(parent, name)] = rows
     if parent is not None:

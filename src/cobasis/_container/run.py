@@ -17,7 +17,7 @@ def run(method: type[Method], data: Container, options: Mapping[str, Any]) -> Co
     model = method(**{p.name: options[p.name] for p in parameters(method)}).checked()
     key_added, copy = (p.checked(options[p.name]) for p in (KEY_ADDED, COPY))
     data = copied(data) if copy else data
-    model_input, sites, inputs = read_input(method, data, options)
+    model_input, sites, inputs = read_input(method, data, {**options, **model.get_params(deep=False)})
     check_sites(sites, method, key_added, inputs.get("batch_key"))
     model.fit_input(model_input)
     write(sites, model, key_added, model_record(model, inputs))
@@ -36,5 +36,6 @@ def read_input(
     inputs["modality"] = None if members.are_batches else next(iter(members.pieces)) or None
     if method.spec.reads == "embedding":
         return *read_embedding(members, inputs["batch_key"], inputs["use_rep"]), inputs
-    block, sites = read_features(members, inputs["batch_key"], inputs["layer"], options["mask_var"])
+    unshared = bool(options.get("unshared"))
+    block, sites = read_features(members, inputs["batch_key"], inputs["layer"], options["mask_var"], unshared=unshared)
     return block, sites, inputs | {"mask_var": block.mask}

@@ -23,6 +23,8 @@ class Block:
     mask: np.ndarray | None = None
     obs_names: pd.Index | None = None
     var_names: pd.Index | None = None
+    #: Batches by features, if unshared features were read: False where a batch lacks one, and reads as zero.
+    measured: np.ndarray | None = None
 
     @classmethod
     def of(cls, array: Any, batch: Any = None, mask: Any = None) -> Self:
@@ -63,7 +65,12 @@ class Block:
     @cached_property
     def column_range(self) -> tuple[np.ndarray, np.ndarray]:
         """Each feature's least and greatest value."""
-        return self.survey.column_range()
+        if self.measured is None:
+            return self.survey.column_range()
+        low, high = np.stack([self.survey.of_batch(i).column_range() for i in range(len(self.measured))], axis=1)
+        return low.min(axis=0, where=self.measured, initial=np.inf), high.max(
+            axis=0, where=self.measured, initial=-np.inf
+        )
 
     @property
     def varying(self) -> np.ndarray:

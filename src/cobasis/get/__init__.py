@@ -1,5 +1,6 @@
 """Stored results as estimators and as tables."""
 
+from ._markers import markers
 from ._results import coefficients, explained_variance, loadings, model, selected, vip
 
-__all__ = ["coefficients", "explained_variance", "loadings", "model", "selected", "vip"]
+__all__ = ["coefficients", "explained_variance", "loadings", "markers", "model", "selected", "vip"]

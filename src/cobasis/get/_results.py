@@ -40,7 +40,7 @@ def loadings(data: Container, key: str, *, batch: object = None) -> pd.DataFrame
     key
         The result's key in `uns`.
     batch
-        Give this batch's own loadings (iNMF's V) instead of the shared ones.
+        Give this batch's own loadings (iNMF's V, and then its U for any unshared features) instead of the shared ones.
     """
     fit: Any = restore(data, key)
     values = _result(fit, "loadings" if batch is None else "batch_loadings")
@@ -49,7 +49,10 @@ def loadings(data: Container, key: str, *, batch: object = None) -> pd.DataFrame
     if batch is not None and str(batch) not in fit.batches_:
         raise UnknownName(batch, "the batches", fit.batches_)
     values = values[fit.features_] if batch is None else values[list(fit.batches_).index(str(batch))]
-    return _frame(values, fit.feature_names_in_[fit.features_])
+    table, shared = _frame(values, fit.feature_names_in_[fit.features_]), getattr(fit, "shared_", None)
+    if shared is None:
+        return table
+    return table[shared if batch is None else shared | (fit.scales_[list(fit.batches_).index(str(batch))] > 0)]
 
 
 def selected(data: Container, key: str) -> pd.DataFrame:

@@ -3,9 +3,13 @@
 An iteration is one pass over the chunks, which updates H and adds up H'H and X'H for each batch.
 W, V and the objective need only those sums. Factors carry padding columns of zeros throughout,
 so that the sparse products never copy them.
+
+Unshared features are rows of W that stay zero, and U is those rows of V. A batch that lacks one
+holds zeros there, so its V comes out as zero too.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +21,8 @@ from ..._util.job import parallel_map, report
 
 #: Warm-started steps need not be solved fully: a few sweeps gain the most per second.
 _ROUGH = Effort(sweeps=3)
+#: One cell alone may be empty, or an outlier that would keep a factor to itself.
+_CELLS_PER_FACTOR = 3
 
 
 class Fit(NamedTuple):
@@ -45,12 +51,15 @@ class _Sums(NamedTuple):
     xh: np.ndarray
 
 
+@dataclass(frozen=True)
 class Problem:
     """The steps that both solvers are made of."""
 
-    def __init__(self, matrix: Matrix, lam: float, dtype: Any) -> None:
-        self.matrix, self.lam, self.dtype = matrix, lam, dtype
-        self.thorough = EXACT if dtype == np.float64 else CLOSE
+    matrix: Matrix
+    lam: float
+    dtype: Any
+    #: The rows of W that keep the values they start with.
+    held: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
 
     def spectral_start(self, n_comps: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Start W from the leading singular vectors, rotated to be sparse and then nearly non-negative.
@@ -58,15 +67,27 @@ class Problem:
         This takes half the iterations of a random start, and ends in lower minima.
         """
         report("finding a start")
-        _, axes = leading_axes(self.matrix, n_comps, rng, max_passes=3)
+        free, (w, v) = np.delete(np.arange(self.matrix.n_columns), self.held), self._zeros(n_comps)
+        _, axes = leading_axes(self.matrix.columns(free), n_comps, rng, max_passes=3)
+        w[free, : axes.shape[1]] = np.maximum(varimax(axes.astype(self.dtype), n_iter=10), 0)
+        return w, v
+
+    def random_start(self, n_comps: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Start each column of W as the sum of a few random cells, so that the order of genes does not matter."""
+        w, v = self._zeros(n_comps)
+        cells = self.matrix.take(self.matrix.batches.sample(_CELLS_PER_FACTOR * n_comps, rng))
+        w[:] = cells.tdot(np.eye(n_comps)[np.arange(cells.shape[0]) % n_comps])
+        w[self.held] = 0
+        return w, v
+
+    def _zeros(self, n_comps: int) -> tuple[np.ndarray, np.ndarray]:
         w = np.zeros((self.matrix.n_columns, n_comps), self.dtype)
-        w[:, : axes.shape[1]] = np.maximum(varimax(axes.astype(self.dtype), n_iter=10), 0)
         return w, np.zeros((len(self.matrix.batches), *w.shape), self.dtype)
 
     def project(self, w: np.ndarray, v: np.ndarray) -> np.ndarray:
         """Solve for H alone."""
         point = self.point(w, v)
-        h, _ = self.update_h(point, self.no_scores(point), self.thorough)
+        h, _ = self.update_h(point, self.no_scores(point), EXACT if self.dtype == np.float64 else CLOSE)
         return h.to_dense()[:, : w.shape[1]].copy()
 
     def point(self, w: np.ndarray, v: Any) -> _Point:
@@ -104,7 +125,9 @@ class Problem:
             return v, xh - v @ hh
 
         v, remainders = zip(*parallel_map(update_v, range(len(point.v))), strict=True)
-        return nnls(sums.hh.sum(axis=0), sum(remainders[1:], remainders[0]), point.w, effort), list(v)
+        w = nnls(sums.hh.sum(axis=0), sum(remainders[1:], remainders[0]), point.w, effort)
+        w[self.held] = point.w[self.held]
+        return w, list(v)
 
     def squared_norm(self) -> float:
         """Sum the squares of the data."""

@@ -1,5 +1,7 @@
 """LIGER's integrative non-negative matrix factorization."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +13,12 @@ from ..._solve import counts
 from ..._util.job import job, report
 from ..._util.messages import UnknownName, warn
 from . import _inmf_solver as solver
+from . import _inmf_starts as starts
+from ._inmf_genes import Selection
+from ._inmf_solver import Fit
+
+#: Each solver's `tol` and `max_iter`.
+_FAST_LIMITS, _EXACT_LIMITS = (3e-5, 300), (0.0, 30)
 
 
 class INMF(CountsMethod):
@@ -23,7 +31,8 @@ class INMF(CountsMethod):
 
     References
     ----------
-    Welch et al. (2019), Cell 177, 1873-1887.
+    Welch et al. (2019), Cell 177, 1873-1887. For unshared features, Kriebel and Welch (2022), Nature
+    Communications 13, 780.
     """
 
     spec = Spec("inmf", nonnegative=True)
@@ -39,7 +48,7 @@ class INMF(CountsMethod):
         default=None,
         ge=0,
         doc="Stop when the objective falls by less than this share per iteration. By default 3e-5 for "
-        "the fast solver, and 0 for the exact one.",
+        "the fast solver, times the share of the features that are shared, and 0 for the exact one.",
     )
     max_iter: int | None = param(
         default=None,
@@ -56,6 +65,21 @@ class INMF(CountsMethod):
         doc="Select this many genes in each batch instead. For log values, the number in all, by default 2000.",
     )
     combine: Literal["union", "intersection"] = param(default="union", doc="How to join the batches' selections.")
+    unshared: bool = param(
+        default=False,
+        doc="Also fit the features that some batches lack, by a U for each batch (UINMF). For a dict of AnnData "
+        "or a MuData with axis=1, whose members differ in their features. A `mask_var` of unshared features alone "
+        "leaves the shared ones to be selected.",
+    )
+    n_starts: int | None = param(
+        default=None,
+        ge=1,
+        doc="Fit from this many starts, the usual one and then random ones, and keep the lowest objective. "
+        "By default 1, or 10 for a consensus.",
+    )
+    consensus: bool = param(
+        default=False, doc="Take W as the median of the starts' matching factors instead, and fit H and V to it."
+    )
     w_init: np.ndarray | None = param(
         default=None, doc="W to start from, with a row for every feature or for every feature used."
     )
@@ -65,38 +89,54 @@ class INMF(CountsMethod):
 
     scores_: np.ndarray = fitted("H: cells by factors.", "obsm")
     loadings_: np.ndarray = fitted("W: genes by factors, zero for genes that were not used.", "varm")
-    batch_loadings_: np.ndarray = fitted("V: batches by used genes by factors.")
-    scales_: np.ndarray = fitted("What each used gene was multiplied by, in each batch.")
+    batch_loadings_: np.ndarray = fitted("V: batches by used genes by factors. Its unshared rows are U.")
+    unshared_loadings_: dict[str, np.ndarray] | None = fitted(
+        "With `unshared`, each batch's U: its features by factors, zero for the shared and the unused.",
+        "varm",
+        suffix="_unshared",
+    )
+    shared_: np.ndarray | None = fitted("With `unshared`, which of the used features every batch has.")
+    scales_: np.ndarray = fitted("What each used gene was multiplied by, in each batch: zero where it took no part.")
     objective_: float = fitted("The final value of the objective.")
     history_: np.ndarray = fitted("The objective at each iteration.")
     n_iter_: int = fitted("Number of iterations.")
     converged_: bool = fitted("Whether `tol` was reached.")
+    start_objectives_: np.ndarray | None = fitted("With several starts, the objective that each reached.")
+    stability_: np.ndarray | None = fitted(
+        "With several starts, each factor's mean cosine with its match in each of them."
+    )
 
     def _fit(self, block: Block, rng: np.random.Generator) -> None:
         exact = self.solver == "exact"
-        tol = (0 if exact else 3e-5) if self.tol is None else self.tol
-        max_iter = self.max_iter or (30 if exact else 300)
+        tol, max_iter = _EXACT_LIMITS if exact else _FAST_LIMITS
+        tol, max_iter = tol if self.tol is None else self.tol, self.max_iter or max_iter
         dtype = np.float64 if exact else np.float32
-        matrix = block.matrix.astype(dtype)
+        n_starts = self.n_starts or (10 if self.consensus else 1)
+        if self.consensus and n_starts < 3:
+            raise ValueError(f"A consensus needs at least 3 starts, but n_starts={n_starts}. Raise it.")
+        if self.unshared and block.measured is None:
+            raise ValueError("unshared=True needs batches with features of their own. Pass a dict to cb.tl.inmf.")
 
-        self._inspect(block)
-        if block.mask is None:
-            self._select_genes(matrix)
-        self._check_size(self.n_comps, matrix.shape[0])
-        start = self._given_start()
-        matrix, self.scales_ = self._prepared(matrix)
+        used = self._choose_features(block, dtype)
+        self._check_size(self.n_comps, block.matrix.shape[0])
+        unshared = self._unshared_rows(block)
+        start = self._given_start(used, unshared)
+        matrix, self.scales_ = self._prepared(block.matrix.astype(dtype), used=used)
 
-        problem = solver.Problem(matrix, self.lam, dtype)
-        start = start or problem.spectral_start(self.n_comps, rng)
-        fit = (solver.exact if exact else solver.fast)(problem, *start, tol, max_iter)
+        problem = solver.Problem(matrix, self.lam, dtype, held=unshared)
+        if self.tol is None:  # many peaks make the objective mostly noise, beside which every step looks small
+            tol *= 1 - len(unshared) / matrix.n_columns
+        solve = partial(solver.exact if exact else solver.fast, tol=tol, max_iter=max_iter)
+        fit = solve(problem, *(start or problem.spectral_start(self.n_comps, rng)))
+        if n_starts > 1:
+            others = (solve(problem, *problem.random_start(self.n_comps, rng)) for _ in range(n_starts - 1))
+            fit, runs = starts.best_of(fit, others)
+            if self.consensus:
+                fit = solve(replace(problem, held=np.arange(matrix.n_columns)), *starts.consensus(runs))
+            self.start_objectives_ = np.array([run.objective for run in runs])
+            self.stability_ = starts.stability(fit, runs)
 
-        self.scores_, self.loadings_, self.batch_loadings_ = fit.h, self._over_all_features(fit.w), fit.v
-        self.history_, self.objective_, self.n_iter_ = (
-            np.array(fit.history),
-            fit.history[-1],
-            len(fit.history),
-        )
-        self.converged_ = fit.converged
+        self._keep(fit)
         if tol > 0 and not fit.converged:
             warn(f"inmf did not converge in {max_iter} iterations. Raise max_iter.")
         if n_unused := int((~fit.h.any(axis=0)).sum()):
@@ -125,35 +165,75 @@ class INMF(CountsMethod):
             v = np.where(stored[:, None, None] >= 0, self.batch_loadings_[stored], 0)
             return solver.Problem(matrix, self.checked().lam, v.dtype).project(self.loadings_[self.features_], v)
 
-    def _select_genes(self, matrix: Matrix) -> None:
-        report("selecting genes")
-        if self.values_ == "log":
-            self.features_ = counts.above_trend(matrix, self.counted_, self.n_genes or 2000)
-        elif self.values_ == "counts":
-            everywhere = self.combine == "intersection"
-            self.features_ = counts.above_poisson(
-                matrix,
-                self.counted_,
-                threshold=self.var_threshold,
-                n_genes=self.n_genes,
-                everywhere=everywhere,
-            )
+    def _separate_scores(self, block: Block, rng: np.random.Generator) -> np.ndarray:
+        """Prepare the input as for a fit, but factorize each batch alone, which is plain NMF."""
+        self._begin(block)
+        self._choose_features(block, np.float32)
+        self._check_size(1, block.matrix.shape[0])
+        matrix, _ = self._prepared(block.matrix.astype(np.float32))
+        scores = np.empty((matrix.shape[0], self.n_comps), np.float32)
+        for rows in matrix.batches.rows:
+            problem = solver.Problem(matrix.take(rows), self.lam, np.float32)
+            scores[rows] = solver.fast(problem, *problem.spectral_start(self.n_comps, rng), *_FAST_LIMITS).h
+        return scores
 
-    def _prepared(self, matrix: Matrix, frozen: dict[int, np.ndarray] | None = None) -> tuple[Matrix, np.ndarray]:
-        """Normalise, and scale each gene to a unit mean square within each batch that is not `frozen`."""
+    def _choose_features(self, block: Block, dtype: Any) -> np.ndarray:
+        """Set `features_`, and tell which of them each batch uses."""
+        self._inspect(block)
+        measured = np.ones((len(self.batches_), 1), bool) if block.measured is None else block.measured
+        shared, candidates = measured.all(axis=0), measured & self.counted_
+        if block.mask is not None and (block.mask & shared).any():
+            used = candidates & block.mask
+        else:
+            report("selecting genes")
+            selection = Selection(self.values_, self.var_threshold, self.n_genes, self.combine == "intersection")
+            used = selection.by_batch(block.matrix.astype(dtype), candidates)
+            if block.mask is not None:  # it holds only unshared features, such as peaks
+                used = np.where(shared, used, candidates & block.mask)
+        self.features_ = np.flatnonzero(used.any(axis=0))
+        return used[:, self.features_]
+
+    def _unshared_rows(self, block: Block) -> np.ndarray:
+        """Set `shared_`, and give the positions of the others among the used features."""
+        if block.measured is None:
+            self.shared_ = None
+            return np.empty(0, np.intp)
+        self.shared_ = shared = block.measured[:, self.features_].all(axis=0)
+        if shared.sum() < self.n_comps:
+            raise ValueError(
+                f"n_comps={self.n_comps} is more than the {shared.sum()} usable features that all batches share, "
+                "and only those tie the batches together. Lower it, or give more of them with mask_var."
+            )
+        if shared.all():
+            warn("unshared=True, but every batch has all the features that were selected. Name others in mask_var.")
+        return np.flatnonzero(~shared)
+
+    def _keep(self, fit: Fit) -> None:
+        self.scores_, self.loadings_, self.batch_loadings_ = fit.h, self._over_all_features(fit.w), fit.v
+        self.history_, self.objective_, self.n_iter_ = np.array(fit.history), fit.history[-1], len(fit.history)
+        self.converged_ = fit.converged
+        if self.shared_ is not None:
+            u = map(self._over_all_features, fit.v * ~self.shared_[:, None])
+            self.unshared_loadings_ = dict(zip(self.batches_, u, strict=True))
+
+    def _prepared(
+        self, matrix: Matrix, frozen: dict[int, np.ndarray] | None = None, used: np.ndarray | bool = True
+    ) -> tuple[Matrix, np.ndarray]:
+        """Normalise, and scale each `used` gene to a unit mean square within each batch that is not `frozen`."""
         report("scaling")
         if self.values_ == "counts":
             matrix = counts.normalized(matrix, self.counted_, self.features_).persist()
         else:
             matrix = matrix.columns(self.features_).persist()
         if self.values_ == "as_is":
-            return matrix, np.ones((len(matrix.batches), matrix.n_columns))
+            return matrix, np.ones((len(matrix.batches), matrix.n_columns)) * used
         scales = np.sqrt(counts.reciprocal(matrix.moments()[1]) * np.maximum(matrix.batches.sizes - 1, 1)[:, None])
+        scales *= used
         for batch, stored in (frozen or {}).items():
             scales[batch] = stored
         return matrix.map(lambda chunk: ops.rescale(chunk.values, columns=scales[chunk.batch])).persist(), scales
 
-    def _given_start(self) -> tuple[np.ndarray, np.ndarray] | None:
+    def _given_start(self, used: np.ndarray, unshared: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         if self.w_init is None:
             if self.v_init is not None:
                 raise ValueError("v_init needs w_init too.")
@@ -162,7 +242,9 @@ class INMF(CountsMethod):
         given = {label: self._checked_start(f"v_init[{label!r}]", v) for label, v in (self.v_init or {}).items()}
         for label in given.keys() - set(self.batches_):
             raise UnknownName(label, "the batches, for v_init", self.batches_)
-        return w, np.stack([given.get(label, np.zeros_like(w)) for label in self.batches_])
+        w = w.copy()
+        w[unshared] = 0
+        return w, np.stack([given.get(label, np.zeros_like(w)) for label in self.batches_]) * used[:, :, None]
 
     def _checked_start(self, name: str, start: np.ndarray) -> np.ndarray:
         if start.shape == (self.n_features_in_, self.n_comps):

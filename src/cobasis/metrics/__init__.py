@@ -1,0 +1,6 @@
+"""Scores of an integration."""
+
+from ._neighborhoods import agreement, alignment
+from ._specificity import dataset_specificity
+
+__all__ = ["agreement", "alignment", "dataset_specificity"]

@@ -1,0 +1,46 @@
+"""Choosing the features of an iNMF fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._matrix import Matrix
+from ..._model.survey import ValueKind
+from ..._solve import counts
+
+
+@dataclass(frozen=True)
+class Selection:
+    """LIGER's rule for counts, or that of `integrate` for log values. Values to be used as they are all pass."""
+
+    values: ValueKind
+    threshold: float
+    n_genes: int | None
+    everywhere: bool
+
+    def by_batch(self, matrix: Matrix, candidates: np.ndarray) -> np.ndarray:
+        """Narrow a mask of batches by features. Shared features are chosen for all, and the others by each batch."""
+        if self.values == "as_is":
+            return candidates
+        shared, are_counts = candidates.all(axis=0), self.values == "counts"
+        if (candidates == shared).all():
+            return candidates & self._among(matrix, shared)
+        # Counts are judged against all of a batch's own, and `n_genes` limits only the shared ones, as in LIGER.
+        alone, pools = (replace(self, n_genes=None), candidates) if are_counts else (self, candidates & ~shared)
+        own = np.array(
+            [alone._among(matrix.take(rows), pool) for rows, pool in zip(matrix.batches.rows, pools, strict=True)]
+        )
+        if are_counts and self.n_genes is None:
+            return np.where(shared, own.all(axis=0) if self.everywhere else own.any(axis=0), own)
+        return np.where(shared, self._among(matrix, shared), own)
+
+    def _among(self, matrix: Matrix, candidates: np.ndarray) -> np.ndarray:
+        if not candidates.any():
+            return candidates
+        if self.values == "log":
+            chosen = counts.above_trend(matrix, candidates, self.n_genes or 2000)
+        else:
+            chosen = counts.above_poisson(
+                matrix, candidates, threshold=self.threshold, n_genes=self.n_genes, everywhere=self.everywhere
+            )
+        return np.isin(np.arange(len(candidates)), chosen)
