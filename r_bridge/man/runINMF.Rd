@@ -15,8 +15,9 @@ yet aligned: follow with \code{\link{runAlign}}.
 \usage{
 runINMF(x, batch = NULL, assay.type = NULL, subset.row = NULL, altexp = NULL,
     ncomponents = 20, lam = 5.0, solver = "fast", tol = NULL, max.iter = NULL,
-    var.threshold = 0.1, n.genes = NULL, combine = "union", w.init = NULL,
-    v.init = NULL, values = "auto", seed = NULL, name = "INMF", transposed = FALSE)
+    var.threshold = 0.1, n.genes = NULL, combine = "union", unshared = FALSE,
+    n.starts = NULL, consensus = FALSE, w.init = NULL, v.init = NULL, values = "auto",
+    seed = NULL, name = "INMF", transposed = FALSE)
 
 calculateINMF(x, ...)
 }
@@ -29,11 +30,14 @@ calculateINMF(x, ...)
 \item{ncomponents}{Number of factors.}
 \item{lam}{Penalty on the batch-specific part. Higher values mix batches more.}
 \item{solver}{'fast' takes extrapolated steps in single precision and sorts the factors by size. 'exact' solves every step to rounding in double precision, and follows LIGER from the same start.}
-\item{tol}{Stop when the objective falls by less than this share per iteration. By default 3e-5 for the fast solver, and 0 for the exact one.}
+\item{tol}{Stop when the objective falls by less than this share per iteration. By default 3e-5 for the fast solver, times the share of the features that are shared, and 0 for the exact one.}
 \item{max.iter}{Most iterations. By default 300 for the fast solver, and LIGER's 30 for the exact one.}
 \item{var.threshold}{Select genes whose variance exceeds Poisson noise by 10 to this power. For counts only.}
 \item{n.genes}{Select this many genes in each batch instead. For log values, the number in all, by default 2000.}
 \item{combine}{How to join the batches' selections.}
+\item{unshared}{Also fit the features that some batches lack, by a U for each batch (UINMF). For a named list of AnnData or a MuData with axis=1, whose members differ in their features. A \verb{subset.row} of unshared features alone leaves the shared ones to be selected.}
+\item{n.starts}{Fit from this many starts, the usual one and then random ones, and keep the lowest objective. By default 1, or 10 for a consensus.}
+\item{consensus}{Take W as the median of the starts' matching factors instead, and fit H and V to it.}
 \item{w.init}{W to start from, with a row for every feature or for every feature used.}
 \item{v.init}{V to start from, by batch label, shaped like \verb{w.init}. Zero by default.}
 \item{values}{What the input holds. 'counts' are normalised; 'log' values are not normalised again; 'as_is' means no normalising, scaling or gene selection. 'auto' decides from the data.}
@@ -47,12 +51,16 @@ calculateINMF(x, ...)
 placed for several experiments as \link{cobasis-package} says:
 \item{\verb{reducedDim(x, name)}}{H: cells by factors.}
 \item{\verb{attr(reducedDim(x, name), "rotation")}}{W: genes by factors, zero for genes that were not used.}
-\item{\verb{metadata(x)[[name]]$batch_loadings}}{V: batches by used genes by factors.}
-\item{\verb{metadata(x)[[name]]$scales}}{What each used gene was multiplied by, in each batch.}
+\item{\verb{metadata(x)[[name]]$batch_loadings}}{V: batches by used genes by factors. Its unshared rows are U.}
+\item{\verb{attr(reducedDim(x, name), "rotation")}}{With \verb{unshared}, each batch's U: its features by factors, zero for the shared and the unused.}
+\item{\verb{metadata(x)[[name]]$shared}}{With \verb{unshared}, which of the used features every batch has.}
+\item{\verb{metadata(x)[[name]]$scales}}{What each used gene was multiplied by, in each batch: zero where it took no part.}
 \item{\verb{metadata(x)[[name]]$objective}}{The final value of the objective.}
 \item{\verb{metadata(x)[[name]]$history}}{The objective at each iteration.}
 \item{\verb{metadata(x)[[name]]$n_iter}}{Number of iterations.}
 \item{\verb{metadata(x)[[name]]$converged}}{Whether \verb{tol} was reached.}
+\item{\verb{metadata(x)[[name]]$start_objectives}}{With several starts, the objective that each reached.}
+\item{\verb{metadata(x)[[name]]$stability}}{With several starts, each factor's mean cosine with its match in each of them.}
 \item{\verb{metadata(x)[[name]]$values}}{What the input was taken to hold.}
 \item{\verb{metadata(x)[[name]]$features}}{Positions of the features that were used.}
 \item{\verb{metadata(x)[[name]]$counted}}{Which features count towards a cell's total: all that are not constant.}
@@ -63,7 +71,8 @@ placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$seed}}{The seed that was used. As \verb{seed}, it repeats the fit.}
 }
 \references{
-Welch et al. (2019), Cell 177, 1873-1887.
+Welch et al. (2019), Cell 177, 1873-1887. For unshared features, Kriebel and Welch (2022), Nature
+Communications 13, 780.
 }
 \seealso{
 \code{\link{getModel}}, \code{\link{getTable}}

@@ -110,6 +110,9 @@ def inmf(
     var_threshold: float = 0.1,
     n_genes: int | None = None,
     combine: Literal['union', 'intersection'] = 'union',
+    unshared: bool = False,
+    n_starts: int | None = None,
+    consensus: bool = False,
     w_init: numpy.ndarray | None = None,
     v_init: dict[str, numpy.ndarray] | None = None,
     values: Literal['auto', 'counts', 'log', 'as_is'] = 'auto',
@@ -148,7 +151,7 @@ def inmf(
         solves every step to rounding in double precision, and follows LIGER from the same start.
     tol
         Stop when the objective falls by less than this share per iteration. By default 3e-5 for the
-        fast solver, and 0 for the exact one.
+        fast solver, times the share of the features that are shared, and 0 for the exact one.
     max_iter
         Most iterations. By default 300 for the fast solver, and LIGER's 30 for the exact one.
     var_threshold
@@ -158,6 +161,15 @@ def inmf(
         2000.
     combine
         How to join the batches' selections.
+    unshared
+        Also fit the features that some batches lack, by a U for each batch (UINMF). For a dict of
+        AnnData or a MuData with axis=1, whose members differ in their features. A `mask_var` of
+        unshared features alone leaves the shared ones to be selected.
+    n_starts
+        Fit from this many starts, the usual one and then random ones, and keep the lowest
+        objective. By default 1, or 10 for a consensus.
+    consensus
+        Take W as the median of the starts' matching factors instead, and fit H and V to it.
     w_init
         W to start from, with a row for every feature or for every feature used.
     v_init
@@ -181,9 +193,14 @@ def inmf(
     varm['inmf']
         W: genes by factors, zero for genes that were not used.
     uns['inmf']['batch_loadings']
-        V: batches by used genes by factors.
+        V: batches by used genes by factors. Its unshared rows are U.
+    varm['inmf_unshared']
+        With `unshared`, each batch's U: its features by factors, zero for the shared and the
+        unused.
+    uns['inmf']['shared']
+        With `unshared`, which of the used features every batch has.
     uns['inmf']['scales']
-        What each used gene was multiplied by, in each batch.
+        What each used gene was multiplied by, in each batch: zero where it took no part.
     uns['inmf']['objective']
         The final value of the objective.
     uns['inmf']['history']
@@ -192,6 +209,10 @@ def inmf(
         Number of iterations.
     uns['inmf']['converged']
         Whether `tol` was reached.
+    uns['inmf']['start_objectives']
+        With several starts, the objective that each reached.
+    uns['inmf']['stability']
+        With several starts, each factor's mean cosine with its match in each of them.
     uns['inmf']['values']
         What the input was taken to hold.
     uns['inmf']['features']
@@ -211,7 +232,8 @@ def inmf(
 
     References
     ----------
-    Welch et al. (2019), Cell 177, 1873-1887.
+    Welch et al. (2019), Cell 177, 1873-1887. For unshared features, Kriebel and Welch (2022), Nature
+    Communications 13, 780.
     """
 
 def align(
