@@ -19,12 +19,15 @@ declarations <- list(
 )
 
 runIntegrate <- function(x, batch = NULL, assay.type = NULL, subset.row = NULL,
-        altexp = NULL, ncomponents = NULL, n.genes = 2000, values = "auto",
-        seed = NULL, name = "Integrate", transposed = FALSE) {
+        altexp = NULL, ncomponents = NULL, n.genes = 2000, reference = NULL,
+        exclude = NULL, corrected = FALSE, values = "auto", seed = NULL,
+        name = "Integrate", transposed = FALSE) {
     run_method("integrate", x,
         inputs = list(batch = batch, assay.type = assay.type, subset.row = subset.row,
             altexp = altexp, seed = seed, name = name, transposed = transposed),
-        parameters = list(n_comps = ncomponents, n_genes = n.genes, values = values)
+        parameters = list(n_comps = ncomponents, n_genes = n.genes,
+            reference = reference, exclude = exclude, corrected = corrected,
+            values = values)
     )
 }
 
@@ -35,16 +38,15 @@ calculateIntegrate <- function(x, ...) {
 runINMF <- function(x, batch = NULL, assay.type = NULL, subset.row = NULL,
         altexp = NULL, ncomponents = 20, lam = 5.0, solver = "fast", tol = NULL,
         max.iter = NULL, var.threshold = 0.1, n.genes = NULL, combine = "union",
-        unshared = FALSE, n.starts = NULL, consensus = FALSE, w.init = NULL,
-        v.init = NULL, values = "auto", seed = NULL, name = "INMF", transposed = FALSE) {
+        n.starts = NULL, consensus = FALSE, w.init = NULL, v.init = NULL,
+        values = "auto", seed = NULL, name = "INMF", transposed = FALSE) {
     run_method("inmf", x,
         inputs = list(batch = batch, assay.type = assay.type, subset.row = subset.row,
             altexp = altexp, seed = seed, name = name, transposed = transposed),
         parameters = list(n_comps = ncomponents, lam = lam, solver = solver,
             tol = tol, max_iter = max.iter, var_threshold = var.threshold,
-            n_genes = n.genes, combine = combine, unshared = unshared,
-            n_starts = n.starts, consensus = consensus, w_init = w.init,
-            v_init = v.init, values = values)
+            n_genes = n.genes, combine = combine, n_starts = n.starts,
+            consensus = consensus, w_init = w.init, v_init = v.init, values = values)
     )
 }
 
@@ -53,14 +55,14 @@ calculateINMF <- function(x, ...) {
 }
 
 runAlign <- function(x, batch = NULL, dimred, altexp = NULL, method = "anchored",
-        lam = 1.0, reference = NULL, n.quantiles = 50, n.neighbors = 20,
-        min.cells = 20, center = FALSE, seed = NULL, name = "Align",
+        lam = 1.0, reference = NULL, exclude = NULL, n.quantiles = 50,
+        n.neighbors = 20, min.cells = 20, center = FALSE, seed = NULL, name = "Align",
         transposed = FALSE) {
     run_method("align", x,
         inputs = list(batch = batch, dimred = dimred, altexp = altexp, seed = seed,
             name = name, transposed = transposed),
         parameters = list(method = method, lam = lam, reference = reference,
-            n_quantiles = n.quantiles, n_neighbors = n.neighbors,
+            exclude = exclude, n_quantiles = n.quantiles, n_neighbors = n.neighbors,
             min_cells = min.cells, center = center)
     )
 }

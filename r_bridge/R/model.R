@@ -31,7 +31,8 @@ print.cobasisModel <- function(x, ...) {
 }
 
 getTable <- function(x, name = NULL,
-                     what = c("loadings", "selected", "vip", "explained_variance", "coefficients"), batch = NULL) {
+                     what = c("loadings", "selected", "vip", "explained_variance", "coefficients", "markers"),
+                     batch = NULL) {
     model <- if (inherits(x, "cobasisModel")) x else getModel(x, name)
     arguments <- without_null(list(batch = if (!is.null(batch)) as.character(batch)))
     ask_python("table", model = for_python(model), what = match.arg(what), arguments = arguments)
@@ -43,21 +44,25 @@ predict.cobasisModel <- function(object, newdata, batch = NULL, labels = NULL, a
     record <- object$record
     x <- as_container(newdata, transposed)
     experiments <- experiments_of(x)
-    blocks <- intersect(names(experiments), record[["projections"]]$keys)
+    blocks <- intersect(names(experiments), c(record[["projections"]]$keys, record$params[["modality"]]))
     is_alone <- !is_multi(x) && all(blocks == main_name(x))
     experiments <- lapply(experiments[if (length(blocks)) blocks else if (is_alone) 1 else TRUE], as_single_cell)
 
-    # The batches go under the name that they had in the fit.
-    keys <- record$params[["batch_key"]]
-    columns <- sample_columns(x, list(batch = if (!is.null(keys)) batch %||% as.vector(keys)))$values
+    # By default the columns of the fit name the batches, as far as they are there.
+    fitted <- as.vector(record$params[["batch_key"]])
+    known <- unlist(lapply(c(list(x), experiments), function(part) names(samples_of(part))))
+    columns <- sample_columns(x, list(batch = batch %||% if (any(fitted %in% known)) intersect(fitted, known)))
+    keys <- columns$keys$batch
     slims <- Map(function(experiment, block) {
         is_only <- length(assays_of(experiment)) == 1
         assay <- for_block(assay.type, block) %||% if (!is_only) fitted_assay(record, block)
         slim_experiment(experiment, keys, choose_assay(experiment, assay, "X"))
     }, experiments, names(experiments))
-    data <- slim_container(x, if (is_alone) unname(slims) else slims, stats::setNames(columns, keys[seq_along(columns)]))
+    data <- slim_container(x, if (is_alone) unname(slims) else slims, columns$values)
 
-    found <- ask_python("project", model = for_python(object, labels), data = data, scaling = match.arg(scaling))
+    found <- ask_python("project",
+        model = for_python(object, labels), data = data, scaling = match.arg(scaling), batch_key = keys
+    )
     samples <- if (is_multi(x) || !is.null(colnames(x))) found$samples
     by_sample <- function(value) if (is.matrix(value)) `rownames<-`(value, samples) else stats::setNames(value, samples)
     results <- lapply(without_null(found[c("scores", "predicted", "confidence")]), by_sample)

@@ -40,6 +40,11 @@ run_method <- function(method, x, inputs, parameters) {
     if (length(assays)) {
         S4Vectors::metadata(result)[[inputs$name]]$assay.type <- if (is_alone) assays[[1]] else assays
     }
+    if (is_alone && names(slims) != main_name(x) && length(assays_of(result)) > 0) {
+        SummarizedExperiment::assay(SingleCellExperiment::altExp(x, blocks), inputs$name, withDimnames = FALSE) <-
+            assays_of(result)[[1]]
+        result <- without_assays(result)
+    }
     with_results(x, result, inputs$name, c(unlist(columns$keys), setdiff(inputs$dimred, inputs$name)))
 }
 
@@ -108,5 +113,9 @@ with_results <- function(x, result, name, sent) {
         }
     }
     python_notes(x) <- c(python_notes(result), python_notes(x))
-    if (is_multi(x)) x else with_assays(x, assays)
+    if (is_multi(x)) {
+        return(x)
+    }
+    for (key in names(assays_of(result))) assays[[key]] <- assays_of(result)[[key]]
+    with_assays(x, assays)
 }

@@ -13,8 +13,8 @@ getScores(x, name = NULL)
 getModel(x, name = NULL)
 
 getTable(x, name = NULL,
-    what = c("loadings", "selected", "vip", "explained_variance", "coefficients"),
-    batch = NULL)
+    what = c("loadings", "selected", "vip", "explained_variance", "coefficients",
+        "markers"), batch = NULL)
 
 \method{predict}{cobasisModel}(object, newdata, batch = NULL, labels = NULL,
     assay.type = NULL, scaling = c("frozen", "own"), transposed = FALSE, ...)
@@ -23,7 +23,7 @@ getTable(x, name = NULL,
 \item{x}{An object that holds results. \code{getTable} also takes a model.}
 \item{name}{The result's name. Not needed if there is only one.}
 \item{what}{The table: loadings, the features with a weight in each component, their importance in projection, each
-block's share of variance, or regression coefficients.}
+block's share of variance, regression coefficients, or iNMF's shared and batch-specific genes.}
 \item{batch}{For \code{getTable}, a batch whose own loadings to give. For \code{predict}, the new samples' batches, if
 the fit had batches: a column of \code{colData} or a vector. By default the column that the fit used.}
 \item{object}{A model from \code{getModel}.}

@@ -14,19 +14,20 @@ alignment. Both group cells by factor; on a signed embedding each sign counts as
 }
 \usage{
 runAlign(x, batch = NULL, dimred, altexp = NULL, method = "anchored", lam = 1.0,
-    reference = NULL, n.quantiles = 50, n.neighbors = 20, min.cells = 20,
-    center = FALSE, seed = NULL, name = "Align", transposed = FALSE)
+    reference = NULL, exclude = NULL, n.quantiles = 50, n.neighbors = 20,
+    min.cells = 20, center = FALSE, seed = NULL, name = "Align", transposed = FALSE)
 
 calculateAlign(x, ...)
 }
 \arguments{
 \item{x}{A SingleCellExperiment, a SummarizedExperiment, a MultiAssayExperiment, a matrix of features by samples, or a named list of matrices.}
-\item{batch}{Each sample's batch: a column of \verb{colData}, or a vector. The elements of a list of matrices with the same features are batches, for a method that integrates them.}
+\item{batch}{Each sample's batch: a vector, or one or more columns of \verb{colData}. For a method that integrates batches, the elements of a list of matrices are the batches.}
 \item{dimred}{The \verb{reducedDim} to read.}
 \item{altexp}{The alternative experiment, or the experiment of a MultiAssayExperiment, to read.}
 \item{method}{The alignment.}
 \item{lam}{Centroid: ridge penalty on the batch offsets.}
-\item{reference}{Quantile: the batch to map onto. By default the largest.}
+\item{reference}{The batch to map onto, which stays in place. For 'quantile', by default the largest.}
+\item{exclude}{Components to leave out, counted from 1, such as one whose loadings show the cell cycle. They take no part in alignment, and their scores are zero.}
 \item{n.quantiles}{Quantile: number of intervals in each map.}
 \item{n.neighbors}{Quantile: neighbours that vote on a cell's cluster; 1 for no vote.}
 \item{min.cells}{Quantile: a smaller cluster is left as it is.}
@@ -37,8 +38,8 @@ calculateAlign(x, ...)
 \item{...}{Arguments of \verb{runAlign}.}
 }
 \value{
-\code{calculateAlign} gives the scores. \code{runAlign} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculateAlign} gives the scores. \code{runAlign} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{reducedDim(x, name)}}{The aligned embedding.}
 \item{\verb{x[[paste0(name, "_cluster")]]}}{Quantile: each cell's cluster, from 1; -1 if it has none.}
 \item{\verb{metadata(x)[[name]]$n_features_in}}{Number of features in the input.}

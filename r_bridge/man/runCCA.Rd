@@ -32,8 +32,8 @@ calculateCCA(x, ...)
 \item{...}{Arguments of \verb{runCCA}.}
 }
 \value{
-\code{calculateCCA} gives the scores. \code{runCCA} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculateCCA} gives the scores. \code{runCCA} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$singular_values}}{The regularised canonical correlations.}
 \item{\verb{metadata(x)[[name]]$correlations}}{The correlation of the two blocks' scores, for each component.}
 \item{\verb{metadata(x)[[name]]$ridges}}{Each block's ridge, or with 'auto' the shrinkage of its correlations.}

@@ -39,8 +39,8 @@ calculateDIABLO(x, ...)
 \item{...}{Arguments of \verb{runDIABLO}.}
 }
 \value{
-\code{calculateDIABLO} gives the scores. \code{runDIABLO} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculateDIABLO} gives the scores. \code{runDIABLO} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$n_iter}}{Iterations for each component.}
 \item{\verb{metadata(x)[[name]]$converged}}{Whether every component reached \verb{tol}.}
 \item{\verb{metadata(x)[[name]]$classes}}{The classes, sorted.}

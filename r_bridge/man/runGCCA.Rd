@@ -46,8 +46,8 @@ calculateGCCA(x, ...)
 \item{...}{Arguments of \verb{runGCCA}.}
 }
 \value{
-\code{calculateGCCA} gives the scores. \code{runGCCA} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculateGCCA} gives the scores. \code{runGCCA} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$taus}}{Each block's tau, for each component.}
 \item{\verb{metadata(x)[[name]]$n_iter}}{Iterations for each component.}
 \item{\verb{metadata(x)[[name]]$converged}}{Whether every component reached \verb{tol}.}

@@ -15,15 +15,15 @@ yet aligned: follow with \code{\link{runAlign}}.
 \usage{
 runINMF(x, batch = NULL, assay.type = NULL, subset.row = NULL, altexp = NULL,
     ncomponents = 20, lam = 5.0, solver = "fast", tol = NULL, max.iter = NULL,
-    var.threshold = 0.1, n.genes = NULL, combine = "union", unshared = FALSE,
-    n.starts = NULL, consensus = FALSE, w.init = NULL, v.init = NULL, values = "auto",
-    seed = NULL, name = "INMF", transposed = FALSE)
+    var.threshold = 0.1, n.genes = NULL, combine = "union", n.starts = NULL,
+    consensus = FALSE, w.init = NULL, v.init = NULL, values = "auto", seed = NULL,
+    name = "INMF", transposed = FALSE)
 
 calculateINMF(x, ...)
 }
 \arguments{
 \item{x}{A SingleCellExperiment, a SummarizedExperiment, a MultiAssayExperiment, a matrix of features by samples, or a named list of matrices.}
-\item{batch}{Each sample's batch: a column of \verb{colData}, or a vector. The elements of a list of matrices with the same features are batches, for a method that integrates them.}
+\item{batch}{Each sample's batch: a vector, or one or more columns of \verb{colData}. For a method that integrates batches, the elements of a list of matrices are the batches.}
 \item{assay.type}{The assay to read, or a named list of those by block. By default the first that exists of 'X', 'counts', 'logcounts', or else the first assay.}
 \item{subset.row}{The features to use, by name, position or logical vector; or a named list of those by block. By default \verb{rowData(x)$highly_variable} if it is there, and otherwise the method's own choice.}
 \item{altexp}{The alternative experiment, or the experiment of a MultiAssayExperiment, to read.}
@@ -35,7 +35,6 @@ calculateINMF(x, ...)
 \item{var.threshold}{Select genes whose variance exceeds Poisson noise by 10 to this power. For counts only.}
 \item{n.genes}{Select this many genes in each batch instead. For log values, the number in all, by default 2000.}
 \item{combine}{How to join the batches' selections.}
-\item{unshared}{Also fit the features that some batches lack, by a U for each batch (UINMF). For a named list of AnnData or a MuData with axis=1, whose members differ in their features. A \verb{subset.row} of unshared features alone leaves the shared ones to be selected.}
 \item{n.starts}{Fit from this many starts, the usual one and then random ones, and keep the lowest objective. By default 1, or 10 for a consensus.}
 \item{consensus}{Take W as the median of the starts' matching factors instead, and fit H and V to it.}
 \item{w.init}{W to start from, with a row for every feature or for every feature used.}
@@ -47,13 +46,11 @@ calculateINMF(x, ...)
 \item{...}{Arguments of \verb{runINMF}.}
 }
 \value{
-\code{calculateINMF} gives the scores. \code{runINMF} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculateINMF} gives the scores. \code{runINMF} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{reducedDim(x, name)}}{H: cells by factors.}
 \item{\verb{attr(reducedDim(x, name), "rotation")}}{W: genes by factors, zero for genes that were not used.}
 \item{\verb{metadata(x)[[name]]$batch_loadings}}{V: batches by used genes by factors. Its unshared rows are U.}
-\item{\verb{attr(reducedDim(x, name), "rotation")}}{With \verb{unshared}, each batch's U: its features by factors, zero for the shared and the unused.}
-\item{\verb{metadata(x)[[name]]$shared}}{With \verb{unshared}, which of the used features every batch has.}
 \item{\verb{metadata(x)[[name]]$scales}}{What each used gene was multiplied by, in each batch: zero where it took no part.}
 \item{\verb{metadata(x)[[name]]$objective}}{The final value of the objective.}
 \item{\verb{metadata(x)[[name]]$history}}{The objective at each iteration.}
@@ -64,6 +61,7 @@ placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$values}}{What the input was taken to hold.}
 \item{\verb{metadata(x)[[name]]$features}}{Positions of the features that were used.}
 \item{\verb{metadata(x)[[name]]$counted}}{Which features count towards a cell's total: all that are not constant.}
+\item{\verb{metadata(x)[[name]]$abundance}}{For counts, each feature's usual share of that total.}
 \item{\verb{x[[paste0(name, "_empty")]]}}{TRUE for cells that gave the factors nothing to go on.}
 \item{\verb{metadata(x)[[name]]$n_features_in}}{Number of features in the input.}
 \item{\verb{metadata(x)[[name]]$feature_names_in}}{Their names, if they had any.}

@@ -8,25 +8,29 @@ Embed the cells of several batches together, from raw counts or log values
 }
 \description{
 Counts are log-normalised and variable genes selected. One set of gene loadings is fitted to the
-variation within batches, so that no component is spent on the differences between them. The
-scores are then aligned as \code{\link{runAlign}} does, which corrects only where batches share cells and the
+variation within batches, less the directions in which matching cells of different batches differ.
+The scores are then aligned as \code{\link{runAlign}} does, which corrects only where batches share cells and the
 offset exceeds noise. Batches with no cell type in common cannot be told from a batch effect.
 }
 \usage{
 runIntegrate(x, batch = NULL, assay.type = NULL, subset.row = NULL, altexp = NULL,
-    ncomponents = NULL, n.genes = 2000, values = "auto", seed = NULL,
-    name = "Integrate", transposed = FALSE)
+    ncomponents = NULL, n.genes = 2000, reference = NULL, exclude = NULL,
+    corrected = FALSE, values = "auto", seed = NULL, name = "Integrate",
+    transposed = FALSE)
 
 calculateIntegrate(x, ...)
 }
 \arguments{
 \item{x}{A SingleCellExperiment, a SummarizedExperiment, a MultiAssayExperiment, a matrix of features by samples, or a named list of matrices.}
-\item{batch}{Each sample's batch: a column of \verb{colData}, or a vector. The elements of a list of matrices with the same features are batches, for a method that integrates them.}
+\item{batch}{Each sample's batch: a vector, or one or more columns of \verb{colData}. For a method that integrates batches, the elements of a list of matrices are the batches.}
 \item{assay.type}{The assay to read, or a named list of those by block. By default the first that exists of 'X', 'counts', 'logcounts', or else the first assay.}
 \item{subset.row}{The features to use, by name, position or logical vector; or a named list of those by block. By default \verb{rowData(x)$highly_variable} if it is there, and otherwise the method's own choice.}
 \item{altexp}{The alternative experiment, or the experiment of a MultiAssayExperiment, to read.}
 \item{ncomponents}{Number of components. By default 30, or the rank of the data if lower.}
 \item{n.genes}{Number of variable genes to select, unless a mask gives them.}
+\item{reference}{A batch that alignment leaves in place, so that the others move to it. By default all move.}
+\item{exclude}{Components to leave out, counted from 1, such as one whose loadings show the cell cycle. They take no part in alignment, and their scores are zero.}
+\item{corrected}{Also give corrected expression of every gene, which is dense.}
 \item{values}{What the input holds. 'counts' are normalised; 'log' values are not normalised again; 'as_is' means no normalising, scaling or gene selection. 'auto' decides from the data.}
 \item{seed}{A seed, as in Python. By default one is drawn from R's generator, so that \verb{set.seed()} applies.}
 \item{name}{The name of the results, in every slot.}
@@ -34,17 +38,25 @@ calculateIntegrate(x, ...)
 \item{...}{Arguments of \verb{runIntegrate}.}
 }
 \value{
-\code{calculateIntegrate} gives the scores. \code{runIntegrate} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculateIntegrate} gives the scores. \code{runIntegrate} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{reducedDim(x, name)}}{The corrected embedding: cells by components.}
+\item{\verb{reducedDim(x, paste0(name, "_unaligned"))}}{The embedding before any correction.}
 \item{\verb{attr(reducedDim(x, name), "rotation")}}{Orthonormal gene loadings, zero for genes that were not used.}
+\item{\verb{assay(x, name)}}{With \verb{corrected}, log values less the batch effect.}
 \item{\verb{metadata(x)[[name]]$variance}}{Variance within batches along each component, before alignment.}
 \item{\verb{metadata(x)[[name]]$ceilings}}{Where each used gene's log values were capped.}
 \item{\verb{metadata(x)[[name]]$scales}}{What each used gene was then multiplied by.}
 \item{\verb{metadata(x)[[name]]$means}}{Each used gene's mean after that, over all cells.}
+\item{\verb{metadata(x)[[name]]$axes}}{The principal axes within batches: used genes by axes.}
+\item{\verb{metadata(x)[[name]]$axis_variance}}{The variance within batches along each.}
+\item{\verb{metadata(x)[[name]]$projection}}{Axes by components: what turns scores on the axes into those that are aligned.}
+\item{\verb{metadata(x)[[name]]$centre}}{The mean of the aligned scores, around which they were normalised.}
+\item{\verb{metadata(x)[[name]]$radius}}{Their root mean square distance from it.}
 \item{\verb{metadata(x)[[name]]$values}}{What the input was taken to hold.}
 \item{\verb{metadata(x)[[name]]$features}}{Positions of the features that were used.}
 \item{\verb{metadata(x)[[name]]$counted}}{Which features count towards a cell's total: all that are not constant.}
+\item{\verb{metadata(x)[[name]]$abundance}}{For counts, each feature's usual share of that total.}
 \item{\verb{x[[paste0(name, "_empty")]]}}{TRUE for cells that gave the factors nothing to go on.}
 \item{\verb{metadata(x)[[name]]$n_features_in}}{Number of features in the input.}
 \item{\verb{metadata(x)[[name]]$feature_names_in}}{Their names, if they had any.}

@@ -24,7 +24,7 @@ calculateMCCA(x, ...)
 \arguments{
 \item{x}{A SingleCellExperiment, a SummarizedExperiment, a MultiAssayExperiment, a matrix of features by samples, or a named list of matrices.}
 \item{blocks}{The experiments to fit. The main one of a SingleCellExperiment is called \verb{mainExpName(x)}, or 'main'. By default all but the response, or the main one for a method that takes one.}
-\item{batch}{Each sample's batch: a column of \verb{colData}, or a vector. The elements of a list of matrices with the same features are batches, for a method that integrates them.}
+\item{batch}{Each sample's batch: a vector, or one or more columns of \verb{colData}. For a method that integrates batches, the elements of a list of matrices are the batches.}
 \item{assay.type}{The assay to read, or a named list of those by block. By default the first that exists of 'X', 'logcounts', or else the first assay.}
 \item{subset.row}{The features to use, by name, position or logical vector; or a named list of those by block. By default \verb{rowData(x)$highly_variable} if it is there, and otherwise the method's own choice.}
 \item{ncomponents}{Number of components.}
@@ -39,8 +39,8 @@ calculateMCCA(x, ...)
 \item{...}{Arguments of \verb{runMCCA}.}
 }
 \value{
-\code{calculateMCCA} gives the scores. \code{runMCCA} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculateMCCA} gives the scores. \code{runMCCA} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$eigenvalues}}{The eigenvalue of each component. These are not correlations.}
 \item{\verb{metadata(x)[[name]]$correlations}}{Views: components by blocks by blocks, the correlations of the scores.}
 \item{\verb{metadata(x)[[name]]$values}}{Batches: what the input was taken to hold.}

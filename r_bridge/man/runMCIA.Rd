@@ -34,8 +34,8 @@ calculateMCIA(x, ...)
 \item{...}{Arguments of \verb{runMCIA}.}
 }
 \value{
-\code{calculateMCIA} gives the scores. \code{runMCIA} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculateMCIA} gives the scores. \code{runMCIA} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$squared_covariances}}{Blocks by components: the terms of the objective.}
 \item{\verb{metadata(x)[[name]]$n_iter}}{Iterations for each component.}
 \item{\verb{metadata(x)[[name]]$converged}}{Whether every component reached \verb{tol}.}

@@ -35,8 +35,8 @@ calculateMvDA(x, ...)
 \item{...}{Arguments of \verb{runMvDA}.}
 }
 \value{
-\code{calculateMvDA} gives the scores. \code{runMvDA} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculateMvDA} gives the scores. \code{runMvDA} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$ridges}}{Each block's ridge, or with 'auto' the shrinkage of its correlations.}
 \item{\verb{metadata(x)[[name]]$classes}}{The classes, sorted.}
 \item{\verb{metadata(x)[[name]]$readouts}}{For each block: the \verb{slopes} of the standardised response on its scores, its \verb{weight} in a vote, and for classes their \verb{centroids} and pooled \verb{precision}.}

@@ -31,8 +31,8 @@ calculatePCR(x, ...)
 \item{...}{Arguments of \verb{runPCR}.}
 }
 \value{
-\code{calculatePCR} gives the scores. \code{runPCR} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculatePCR} gives the scores. \code{runPCR} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$readouts}}{For each block: the \verb{slopes} of the standardised response on its scores, its \verb{weight} in a vote, and for classes their \verb{centroids} and pooled \verb{precision}.}
 \item{\verb{metadata(x)[[name]]$vip}}{Variable importance in projection: features by components used.}
 \item{\verb{reducedDim(x, name)}}{Joint scores: samples by components. By default the mean over blocks.}

@@ -39,8 +39,8 @@ calculatePLS(x, ...)
 \item{...}{Arguments of \verb{runPLS}.}
 }
 \value{
-\code{calculatePLS} gives the scores. \code{runPLS} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculatePLS} gives the scores. \code{runPLS} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$n_iter}}{Iterations for each component.}
 \item{\verb{metadata(x)[[name]]$converged}}{Whether every component reached \verb{tol}.}
 \item{\verb{metadata(x)[[name]]$readouts}}{For each block: the \verb{slopes} of the standardised response on its scores, its \verb{weight} in a vote, and for classes their \verb{centroids} and pooled \verb{precision}.}

@@ -21,7 +21,7 @@ calculatePLSDA(x, ...)
 \item{x}{A SingleCellExperiment, a SummarizedExperiment, a MultiAssayExperiment, a matrix of features by samples, or a named list of matrices.}
 \item{blocks}{The experiments to fit. The main one of a SingleCellExperiment is called \verb{mainExpName(x)}, or 'main'. By default all but the response, or the main one for a method that takes one.}
 \item{target}{What to predict: columns of \verb{colData}, or a vector.}
-\item{batch}{Each sample's batch: a column of \verb{colData}, or a vector. The elements of a list of matrices with the same features are batches, for a method that integrates them.}
+\item{batch}{Each sample's batch: a vector, or one or more columns of \verb{colData}. For a method that integrates batches, the elements of a list of matrices are the batches.}
 \item{assay.type}{The assay to read, or a named list of those by block. By default the first that exists of 'X', 'logcounts', or else the first assay.}
 \item{subset.row}{The features to use, by name, position or logical vector; or a named list of those by block. By default \verb{rowData(x)$highly_variable} if it is there, and otherwise the method's own choice.}
 \item{ncomponents}{Number of components.}
@@ -37,8 +37,8 @@ calculatePLSDA(x, ...)
 \item{...}{Arguments of \verb{runPLSDA}.}
 }
 \value{
-\code{calculatePLSDA} gives the scores. \code{runPLSDA} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
+\code{calculatePLSDA} gives the scores. \code{runPLSDA} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
 \item{\verb{metadata(x)[[name]]$n_iter}}{Iterations for each component.}
 \item{\verb{metadata(x)[[name]]$converged}}{Whether every component reached \verb{tol}.}
 \item{\verb{metadata(x)[[name]]$classes}}{The classes, sorted.}

@@ -36,9 +36,9 @@ calculateSMBPLS(x, ...)
 \item{...}{Arguments of \verb{runSMBPLS}.}
 }
 \value{
-\code{calculateSMBPLS} gives the scores. \code{runSMBPLS} gives \code{x} with these results,
-placed for several experiments as \link{cobasis-package} says:
-\item{\verb{reducedDim(x, name)}}{Samples by modules: 1 where a module holds a sample.}
+\code{calculateSMBPLS} gives the scores. \code{runSMBPLS} gives \code{x} with these
+results, placed for several experiments as \link{cobasis-package} says:
+\item{\verb{reducedDim(x, paste0(name, "_members"))}}{Samples by modules: 1 where a module holds a sample.}
 \item{\verb{metadata(x)[[name]]$history}}{The objective at each iteration, by module number.}
 \item{\verb{metadata(x)[[name]]$converged}}{Whether every module reached \verb{tol}.}
 \item{\verb{metadata(x)[[name]]$readouts}}{For each block: the \verb{slopes} of the standardised response on its scores, its \verb{weight} in a vote, and for classes their \verb{centroids} and pooled \verb{precision}.}

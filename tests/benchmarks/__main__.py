@@ -3,11 +3,13 @@
 import argparse
 from pathlib import Path
 
-from . import bridge, projection, quality, speed
+from . import bridge, guards, projection, quality, speed
 
 SUITES = {
     suite.__name__: suite for suite in (speed.inmf, speed.pipeline, speed.scaling, speed.startup, projection.fits)
 }
+#: These take all the files, not only the first.
+ON_ALL = {"quality": quality.table} | {suite.__name__: suite for suite in (guards.guards, guards.mapping, guards.scib)}
 #: These run only when named: the last takes an npz file, and the others need R.
 ON_REQUEST = {
     suite.__name__: suite
@@ -22,10 +24,10 @@ if __name__ == "__main__":
         type=Path,
         help="h5ad files with obs['batch'] and obs['cell_type']. Speed uses the first, which must be counts.",
     )
-    parser.add_argument("--only", nargs="+", choices=[*SUITES, "quality", *ON_REQUEST], default=[*SUITES, "quality"])
+    parser.add_argument("--only", nargs="+", choices=[*SUITES, *ON_ALL, *ON_REQUEST], default=[*SUITES, *ON_ALL])
     args = parser.parse_args()
     for name in args.only:
-        rows = quality.table(args.files) if name == "quality" else (SUITES | ON_REQUEST)[name](args.files[0])
+        rows = ON_ALL[name](args.files) if name in ON_ALL else (SUITES | ON_REQUEST)[name](args.files[0])
         print(f"\n## {name}\n")
         for i, row in enumerate(rows):
             if i == 0:

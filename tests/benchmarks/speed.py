@@ -85,7 +85,8 @@ def peak_gb():
 def time_and_peak(path, tool):
     adata = anndata.read_h5ad(path)
     embed(adata[:: max(1, adata.n_obs // 3000)].copy(), tool)
-    return seconds(embed, adata, tool), peak_gb()
+    before = peak_gb()
+    return seconds(embed, adata, tool), peak_gb(), peak_gb() - before
 
 
 def pipeline(path):
@@ -98,8 +99,8 @@ def pipeline(path):
             "Cells": f"{adata.n_obs:,}",
             "Batches": adata.obs["batch"].nunique(),
             "Nonzeros": f"{adata.X.nnz / 1e6:.0f}M",
-            "scanpy + harmonypy": "{:.1f} s, {:.1f} GB".format(*theirs),
-            "integrate": "{:.2f} s, {:.1f} GB".format(*ours),
+            "scanpy + harmonypy": "{:.1f} s, {:.1f} GB ({:.2f})".format(*theirs),
+            "integrate": "{:.2f} s, {:.1f} GB ({:.2f})".format(*ours),
             "Ratio": f"{theirs[0] / ours[0]:.1f}x",
         }
 

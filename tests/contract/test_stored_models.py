@@ -78,5 +78,5 @@ def test_every_released_format_opens(path):
         assert {name + "_" for name in record["slots"]} <= {k for k, value in vars(model).items() if value is not None}
         if isinstance(data, MuData):
             assert_close(model.transform({name: data[name].X for name in model.blocks_}), model.scores_)
-        elif hasattr(model, "transform"):
+        elif hasattr(model, "transform") and getattr(model, "axes_", True) is not None:  # which mapping needs
             assert_close(model.transform(data.X, batch=data.obs["batch"]), model.scores_)

@@ -53,7 +53,6 @@ def test_selection(drawn):
 def test_statistics(drawn):
     array, matrix, _ = drawn
     close(matrix.moments(), [[(array[rows] ** power).sum(axis=0) for rows in matrix.batches.rows] for power in (1, 2)])
-    close(matrix.empty_rows(), ~array.any(axis=1))
     low, high = zip(*matrix.visit(lambda chunk: ops.column_range(chunk.values)), strict=True)
     close([np.min(low, axis=0), np.max(high, axis=0)], [array.min(axis=0), array.max(axis=0)])
 

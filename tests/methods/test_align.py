@@ -55,5 +55,5 @@ def test_reference_is_checked():
     assert cb.models.Align(method="quantile", reference=1).fit(cells, batch=batches).clusters_.min() >= 1
     with pytest.raises(KeyError, match="'7' is not in the batches"):
         cb.models.Align(method="quantile", reference=7).fit(cells, batch=batches)
-    with pytest.raises(ValueError, match="applies to method='quantile'"):
-        cb.models.Align(reference=1).fit(cells, batch=batches)
+    with pytest.raises(ValueError, match="not 'centroid'"):
+        cb.models.Align(method="centroid", reference=1).fit(cells, batch=batches)

@@ -109,3 +109,24 @@ def test_fits_that_cannot_be_compared(adata):
     cb.tl.align(adata, batch_key="batch", use_rep="X_raw")
     with pytest.raises(ValueError, match="Use one of inmf"):
         cb.metrics.dataset_specificity(adata, "align")
+
+
+def test_overcorrection_points_at_types_that_were_joined():
+    cells = cb.datasets.simulate_batches([800, 800], n_types=5)
+    cells = cells[cells.obs["cell_type"] != np.where(cells.obs["batch"] == "batch0", "type0", "type1")].copy()
+    cb.tl.integrate(cells, batch_key="batch")
+    assert cb.metrics.overcorrection(cells, batch_key="batch")["suspect"].mean() < 0.02
+
+    def joined(first, second):
+        z, kinds = cells.obsm["X_integrate"].copy(), cells.obs["cell_type"].to_numpy()
+        z[kinds == first] += z[kinds == second].mean(axis=0) - z[kinds == first].mean(axis=0)
+        cells.obsm["forced"] = z
+        table = cb.metrics.overcorrection(
+            cells, use_rep="forced", before_rep="X_integrate_unaligned", batch_key="batch"
+        )
+        return table.groupby(np.isin(kinds, [first, second])).mean()
+
+    across, within = joined("type0", "type1"), joined("type2", "type3")
+    for table in (across, within):
+        assert table["suspect"][False] < 0.05 < 0.8 < table["suspect"][True]
+    assert across["stretch"][True] < 1.25 < within["stretch"][True]

@@ -57,6 +57,24 @@ test_that("a rerun replaces all of the earlier results", {
     expect_named(getTable(x, "INMF", batch = "two"), c("feature", paste0("component", 1:4)))
 })
 
+test_that("a new batch maps onto a saved reference", {
+    is_new <- cells$batch == "two"
+    model <- getModel(runIntegrate(cells[, !is_new], batch = "batch"))
+    found <- predict(model, cells[, is_new], labels = "type")
+    expect_identical(unname(found$predicted), cells$type[is_new])
+    expect_equal(predict(model, counts(cells)[, is_new])$scores, found$scores)
+})
+
+test_that("covariates, corrected expression and excluded components follow R's conventions", {
+    cells$run <- rep(c("a", "b"), 120)
+    x <- runIntegrate(cells, batch = c("batch", "run"), corrected = TRUE, exclude = 2, ncomponents = 4)
+    expect_identical(assayNames(x), c("counts", "logcounts", "Integrate"))
+    expect_equal(which(colSums(abs(getScores(x))) == 0), 2)
+    expect_length(metadata(x)$Integrate$batches, 4)
+    x <- runIntegrate(cells, batch = "batch", altexp = "ADT", corrected = TRUE, ncomponents = 3)
+    expect_identical(dim(assay(altExp(x), "Integrate")), c(10L, 240L))
+})
+
 test_that("errors and warnings are plain R conditions, in R's terms", {
     error <- expect_error(runIntegrate(cells, batch = "batch", ncomponents = 0), "^ncomponents=0.* not valid")
     expect_s3_class(error, "simpleError")

@@ -14,6 +14,7 @@ from .._model import CountsMethod, Method, Output, Parameter, outputs, parameter
 from .._reticulate import PROTOCOL
 from .._reticulate.names import in_r_terms, r_name
 from ..models import METHODS
+from ..models.integration._exclusion import EXCLUDE_DOC
 from .notice import NOTICE
 
 _PACKAGE = Path("r_bridge")
@@ -25,13 +26,14 @@ _DATA = (
 )
 #: These arguments say what to read from an R object, so they are described afresh.
 _IN_R = {
-    "batch_key": "Each sample's batch: a column of `colData`, or a vector. The elements of a list of matrices with "
-    "the same features are batches, for a method that integrates them.",
+    "batch_key": "Each sample's batch: a vector, or one or more columns of `colData`. "
+    "For a method that integrates batches, the elements of a list of matrices are the batches.",
     "layer": "The assay to read, or a named list of those by block. By default the first that exists of {assays}, "
     "or else the first assay.",
     "mask_var": "The features to use, by name, position or logical vector; or a named list of those by block. "
     "By default `rowData(x)$highly_variable` if it is there, and otherwise the method's own choice.",
     "modality": "The alternative experiment, or the experiment of a MultiAssayExperiment, to read.",
+    "exclude": EXCLUDE_DOC.replace("from 0", "from 1"),
     "use_rep": "The `reducedDim` to read.",
     "x": "The experiments to fit. The main one of a SingleCellExperiment is called `mainExpName(x)`, or 'main'. "
     "By default all but the response, or the main one for a method that takes one.",
@@ -40,6 +42,8 @@ _IN_R = {
     "rng": "A seed, as in Python. By default one is drawn from R's generator, so that `set.seed()` applies.",
     "key_added": "The name of the results, in every slot.",
 }
+#: An experiment has one set of features, so nothing in R is unshared.
+_ABSENT = {"copy", "unshared", "unshared_loadings", "shared"}
 _TRANSPOSED = Parameter("transposed", bool, False, "Whether plain matrices have samples in rows, as in mixOmics.")
 
 
@@ -80,7 +84,7 @@ def _arguments(method: type[Method]) -> list[Parameter]:
             doc=_IN_R[p.name].format(assays=assays) if p.name in _IN_R else in_r_terms(p.doc, names),
         )
         for p in [*arguments(method), _TRANSPOSED]
-        if p.name != "copy"
+        if p.name not in _ABSENT
     ]
 
 
@@ -150,10 +154,12 @@ def _example(method: type[Method]) -> str:
 
 
 def _place(output: Output) -> str:
+    name = f'paste0(name, "{output.suffix}")' if output.suffix else "name"
     return {
-        "obsm": "reducedDim(x, name)",
+        "obsm": f"reducedDim(x, {name})",
+        "layers": "assay(x, name)",
         "varm": 'attr(reducedDim(x, name), "rotation")',
-        "obs": f'x[[paste0(name, "{output.suffix}")]]',
+        "obs": f"x[[{name}]]",
         "uns": f"metadata(x)[[name]]${output.name}",
     }[output.slot]
 
@@ -164,7 +170,9 @@ def _help(method: type[Method]) -> str:
     heading, _, description = in_r_terms(text, names).partition("\n\n")
     items = [("x", _DATA), *((r_name(p.name), p.doc) for p in _arguments(method))]
     items += [("...", f"Arguments of `run{title}`.")]
-    results = [(_place(output), in_r_terms(output.doc, names)) for output in outputs(method)]
+    results = [
+        (_place(output), in_r_terms(output.doc, names)) for output in outputs(method) if output.name not in _ABSENT
+    ]
     sections = {
         "title": _rd(heading.removesuffix(".").replace("`", "")),
         "description": _rd(description or heading),
@@ -172,8 +180,8 @@ def _help(method: type[Method]) -> str:
         "arguments": "\n".join(rf"\item{{{name}}}{{{_rd(doc)}}}" for name, doc in items),
         "value": "\n".join(
             [
-                rf"\code{{calculate{title}}} gives the scores. \code{{run{title}}} gives \code{{x}} with these results,",
-                r"placed for several experiments as \link{cobasis-package} says:",
+                rf"\code{{calculate{title}}} gives the scores. \code{{run{title}}} gives \code{{x}} with these",
+                r"results, placed for several experiments as \link{cobasis-package} says:",
                 *(rf"\item{{\verb{{{place}}}}}{{{_rd(doc)}}}" for place, doc in results),
             ]
         ),

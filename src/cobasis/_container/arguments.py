@@ -1,6 +1,7 @@
 """The arguments that a method has on a container, around its own parameters."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from inspect import Parameter as _Signature
 from typing import Any
 
@@ -17,6 +18,9 @@ _BATCH_KEY = Parameter(
     None,
     "Column of `obs` that names the batches. Not needed where the members of a dict, or the modalities "
     "of a MuData with axis=1, are the batches.",
+)
+_BATCH_KEYS = replace(
+    _BATCH_KEY, type=str | list[str] | None, doc=_BATCH_KEY.doc.replace("batches.", "batches, or a list of those.", 1)
 )
 _MODALITY = Parameter(
     "modality", str | None, None, "The modality to use, in a MuData with axis=0. By default the only one, or 'rna'."
@@ -72,4 +76,4 @@ def _inputs(spec: Spec) -> list[Parameter]:
     if spec.reads == "views":
         response = _RESPONSES["values" if spec.response == "optional" else spec.response]
         return [_X, *response, *([_BATCH_KEY] if spec.batched else []), _LAYER, _MASK_VAR]
-    return [_BATCH_KEY, *([_USE_REP] if spec.reads == "embedding" else [_LAYER, _MASK_VAR]), _MODALITY]
+    return [_BATCH_KEYS, *([_USE_REP] if spec.reads == "embedding" else [_LAYER, _MASK_VAR]), _MODALITY]

@@ -1,8 +1,8 @@
 """Making a method's input from a container, and noting where each result belongs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,13 @@ from .._util.messages import UnknownName, listing, warn
 from .masks import feature_mask
 from .members import Members, parent_rows
 from .storage import in_memory
+
+BatchKey: TypeAlias = str | Sequence[str] | None
+
+
+def batch_keys(batch_key: BatchKey) -> list[str]:
+    """List the columns that `batch_key` names."""
+    return [] if batch_key is None else [batch_key] if isinstance(batch_key, str) else list(dict.fromkeys(batch_key))
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class _Widened(Source):
 
 def read_features(
     members: Members,
-    batch_key: str | None,
+    batch_key: BatchKey,
     layer: Any,
     mask_var: Any,
     need_batches: bool = True,
@@ -63,7 +70,7 @@ def read_features(
             "unshared=True needs batches with features of their own. Give them as a dict of AnnData, "
             "or a MuData with axis=1."
         )
-    batches = _batches(members, batch_key, need_batches)
+    batches = read_batches(members, batch_key, need_batches)
     var_names, columns = members.all_features() if unshared else members.shared_features()
     fewest = min(piece.n_vars for piece in members.pieces.values())
     if len(var_names) < fewest / 2:
@@ -95,9 +102,9 @@ def stored_array(members: Members, name: str, layer: str | None) -> tuple[Any, s
     return in_memory(array, place), place
 
 
-def read_embedding(members: Members, batch_key: str | None, use_rep: str) -> tuple[Block, list[Site]]:
+def read_embedding(members: Members, batch_key: BatchKey, use_rep: str) -> tuple[Block, list[Site]]:
     """Read an entry of `obsm`, from each piece or from the MuData."""
-    batches, parent = _batches(members, batch_key), members.parent
+    batches, parent = read_batches(members, batch_key), members.parent
     sources, places = [], {}
     for name, piece in members.pieces.items():
         where = members.describe(f"obsm[{use_rep!r}]", name)
@@ -119,11 +126,18 @@ def _obs_names(members: Members) -> pd.Index:
     return first.append(rest) if rest else first
 
 
-def _batches(members: Members, batch_key: str | None, needed: bool = True) -> Batches:
-    if batch_key is not None:
-        first, *rest = (members.obs_column(batch_key, name) for name in members.pieces)
-        labels = np.concatenate([column.to_numpy(object) for column in (first, *rest)]) if rest else first
-        return checked_batches(labels, f"obs[{batch_key!r}]", _obs_names(members))
+def read_batches(members: Members, batch_key: BatchKey, needed: bool = True) -> Batches:
+    """Group the samples by one or several columns of `obs`, or else by piece."""
+
+    def labels(key: str) -> Any:
+        first, *rest = (members.obs_column(key, name) for name in members.pieces)
+        return np.concatenate([column.to_numpy(object) for column in (first, *rest)]) if rest else first.array
+
+    match batch_keys(batch_key):
+        case [key]:
+            return checked_batches(labels(key), f"obs[{key!r}]", _obs_names(members))
+        case [_, *_] as keys:
+            return checked_batches(pd.DataFrame({key: labels(key) for key in keys}), "obs", _obs_names(members))
     if members.are_batches:
         sizes = [piece.n_obs for piece in members.pieces.values()]
         return Batches(np.array(list(members.pieces), object), np.repeat(np.arange(len(sizes)), sizes))

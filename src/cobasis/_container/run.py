@@ -18,7 +18,7 @@ def run(method: type[Method], data: Container, options: Mapping[str, Any]) -> Co
     key_added, copy = (p.checked(options[p.name]) for p in (KEY_ADDED, COPY))
     data = copied(data) if copy else data
     model_input, sites, inputs = read_input(method, data, {**options, **model.get_params(deep=False)})
-    check_sites(sites, method, key_added, inputs.get("batch_key"))
+    check_sites(sites, method, key_added, inputs)
     model.fit_input(model_input)
     write(sites, model, key_added, model_record(model, inputs))
     return data if copy else None

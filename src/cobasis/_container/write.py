@@ -10,15 +10,19 @@ from mudata import MuData
 
 from .._model import Method, Output, outputs
 from ..models import METHODS
-from .read import Site
+from .read import Site, batch_keys
 
 
-def check_sites(sites: list[Site], method: type[Method], key_added: str | None, batch_key: str | None) -> None:
+def check_sites(sites: list[Site], method: type[Method], key_added: str | None, inputs: Mapping[str, Any]) -> None:
     """Refuse, before any work, a key or a container that cannot take the results."""
     if key_added is not None and (key_added in ("", ".", "..") or "/" in key_added):
         raise ValueError(f"key_added={key_added!r} could not be saved to a file. Use a name without '/'.")
-    if any(o.slot == "obs" and o.key(key_added, method.spec.name) == batch_key for o in outputs(method)):
-        raise ValueError(f"The results would overwrite obs[{batch_key!r}]. Choose another key_added.")
+    layer = inputs.get("layer")
+    layers = layer.values() if isinstance(layer, dict) else [layer]
+    read = {"obs": batch_keys(inputs.get("batch_key")), "layers": layers}
+    for output in outputs(method):
+        if (key := output.key(key_added, method.spec.name)) in read.get(output.slot, ()):
+            raise ValueError(f"The results would overwrite {output.slot}[{key!r}]. Choose another key_added.")
     check_writable([site.data for site in sites], key_added or method.spec.name)
 
 
@@ -48,22 +52,28 @@ def _results_for(site: Site, model: Method) -> dict[Output, Any]:
     for output in outputs(type(model)):
         value = getattr(model, output.name + "_")
         value = value.get(site.block) if isinstance(value, dict) else value if site.joint else None
-        if value is not None and output.slot != "uns" and (output.slot != "varm" or site.columns is not None):
-            results[output] = _placed(output, value, site)
+        has_slot = {"uns": False, "varm": site.columns is not None, "layers": isinstance(site.data, AnnData)}
+        if value is not None and has_slot.get(output.slot, True):
+            results[output] = placed(output.slot, value, site)
     return results
 
 
-def _placed(output: Output, value: np.ndarray, site: Site) -> Any:
+def placed(slot: str, value: Any, site: Site) -> Any:
     """Arrange a result by a site's own rows: zero for unused features, missing for unused samples."""
-    index = site.columns if output.slot == "varm" else site.rows
+    index = site.columns if slot == "varm" else site.rows
     assert index is not None
-    if output.slot == "obs":
+    if slot == "obs":
         if value.dtype.kind not in "bf":
             return pd.Categorical(value).take(index, allow_fill=True)
         return value[index] if index.min() >= 0 else pd.array(value).take(index, allow_fill=True)
-    placed = value.take(index, axis=0)
-    placed[index < 0] = 0 if output.slot == "varm" else np.nan
-    return placed
+    if slot == "layers":
+        assert site.columns is not None
+        if value.shape == site.data.shape and np.array_equal(site.columns, np.arange(value.shape[1])):
+            return value  # which is too large to copy
+        return np.where(site.columns < 0, np.nan, value[np.ix_(index, site.columns)])
+    arranged = value.take(index, axis=0)
+    arranged[index < 0] = 0 if slot == "varm" else np.nan
+    return arranged
 
 
 def _forget(data: Any, key: str) -> None:

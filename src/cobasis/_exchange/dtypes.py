@@ -47,7 +47,9 @@ def as_type(values: pd.Series, name: str) -> pd.Series:
     dtype = pd.api.types.pandas_dtype(name)
     if values.dtype == TEXT:
         parse = _parser(dtype)
-        return pd.Series([parse(text) if isinstance(text, str) else None for text in values], dtype=object).astype(dtype)
+        return pd.Series([parse(text) if isinstance(text, str) else None for text in values], dtype=object).astype(
+            dtype
+        )
     if dtype.kind == "M" and getattr(dtype, "tz", None) is None and values.dt.tz is not None:
         values = values.dt.tz_convert(None)
     return values.astype(dtype)

@@ -114,7 +114,7 @@ def _derived(data: AnnData, key: str, n_comps: int) -> dict[str, RValue]:
     attributes = {
         name: RValue("double", factor * np.asarray(values, float))
         for name, values, factor in (("varExplained", record.get("variance"), 1), ("percentVar", shares, 100))
-        if is_numeric(values) and np.shape(values) == (n_comps,)
+        if isinstance(values, np.ndarray) and is_numeric(values) and values.shape == (n_comps,)
     }
     if isinstance(loadings, np.ndarray) and loadings.dtype.kind == "f" and loadings.shape[1:] == (n_comps,):
         dimnames = RValue("list", [character(data.var_names.astype(str)), NULL])

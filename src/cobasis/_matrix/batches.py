@@ -1,5 +1,6 @@
 """Which batch each row belongs to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -18,6 +19,8 @@ class Batches:
 
     labels: np.ndarray
     codes: np.ndarray
+    #: The covariates whose combinations these are, if there are several.
+    crossed: tuple["Batches", ...] = ()
 
     @classmethod
     def of(cls, labels: Any) -> Self:
@@ -27,12 +30,24 @@ class Batches:
         return cls(text, recode[codes])
 
     @classmethod
+    def crossing(cls, covariates: Sequence["Batches"]) -> Self:
+        """Group rows by their combination of labels."""
+        combinations, codes = np.unique(np.column_stack([c.codes for c in covariates]), axis=0, return_inverse=True)
+        labels = [" | ".join(c.labels[i] for c, i in zip(covariates, row, strict=True)) for row in combinations]
+        order = np.argsort(labels, kind="stable")
+        return cls(np.array(labels, object)[order], np.argsort(order)[codes.ravel()], tuple(covariates))
+
+    @classmethod
     def single(cls, n_rows: int) -> Self:
         """Put every row in one batch."""
         return cls(np.array(["all"], object), np.zeros(n_rows, np.intp))
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def covariates(self) -> list["Batches"]:
+        """List the groupings that make up the batches, the coarsest first."""
+        return sorted(self.crossed, key=lambda c: (len(c), list(c.labels))) or [self]
 
     @cached_property
     def sizes(self) -> np.ndarray:

@@ -125,19 +125,22 @@ class Matrix:
         totals = self._batch_totals(results())
         return state._holding(states), totals
 
-    def take(self, rows: np.ndarray) -> Self:
-        """Bring distinct rows into memory as a matrix of their own, in the given order."""
+    def rows(self, rows: np.ndarray) -> Self:
+        """Select distinct rows in the given order, lazily."""
         place = np.full(self.shape[0], -1)
         place[rows] = np.arange(len(rows))
         present, codes = np.unique(self.batches.codes[rows], return_inverse=True)
 
         def pick(part: _Part) -> _Part:
-            kept = np.flatnonzero(place[part.rows] >= 0)
-            values = ops.take_rows(part.load(), kept)
-            return _Part(lambda: values, int(np.searchsorted(present, part.batch)), place[part.rows[kept]])
+            kept, batch = np.flatnonzero(place[part.rows] >= 0), int(np.searchsorted(present, part.batch))
+            return _Part(lambda: ops.take_rows(part.load(), kept), batch, place[part.rows[kept]])
 
-        parts = parallel_map(pick, (part for part in self._parts if place[part.rows].max() >= 0))
+        parts = (pick(part) for part in self._parts if place[part.rows].max() >= 0)
         return replace(self, _parts=tuple(parts), batches=Batches(self.batches.labels[present], codes))
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Bring distinct rows into memory as a matrix of their own, in the given order."""
+        return self.rows(rows).persist()
 
     def to_dense(self) -> np.ndarray:
         """Collect the matrix as one array, if the memory limit allows."""
@@ -194,15 +197,6 @@ class Matrix:
         """Sum each column and its squares within batches: two arrays of batches by columns."""
         sums, squares = self.sum_by_batch(lambda chunk: ops.column_moments(chunk.values))
         return sums, squares
-
-    def empty_rows(self) -> np.ndarray:
-        """Tell which rows are all zeros."""
-
-        def is_empty(chunk: Chunk) -> np.ndarray:
-            sizes = ops.with_stored(chunk.values, np.abs(ops.stored(chunk.values)))
-            return ops.row_totals(sizes)[:, None] == 0
-
-        return self.map(is_empty, n_columns=1).to_dense()[:, 0]
 
     def _apply(self, function: Callable[..., T], others: Sequence["Matrix"], i: int) -> T:
         load, batch, rows = self._parts[i]

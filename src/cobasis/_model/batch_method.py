@@ -25,7 +25,7 @@ class BatchMethod(Method):
         y
             Ignored.
         batch
-            Each sample's batch label. Without it, all samples are one batch.
+            Each sample's batch label, or a table with a column for each covariate. By default one batch.
         mask_var
             True for the features to use, in place of the method's own selection.
         """

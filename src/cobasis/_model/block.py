@@ -32,7 +32,7 @@ class Block:
         source = Source(array)
         n_rows, n_columns = source.shape
         obs_names, var_names = array.axes if isinstance(array, pd.DataFrame) else (None, None)
-        if batch is not None and np.shape(batch) != (n_rows,):
+        if batch is not None and (np.shape(batch)[:1] != (n_rows,) or np.ndim(batch) > 2):
             raise ValueError(
                 f"batch must hold one label for each of the {n_rows} rows, but has shape {np.shape(batch)}."
             )
@@ -68,9 +68,7 @@ class Block:
         if self.measured is None:
             return self.survey.column_range()
         low, high = np.stack([self.survey.of_batch(i).column_range() for i in range(len(self.measured))], axis=1)
-        return low.min(axis=0, where=self.measured, initial=np.inf), high.max(
-            axis=0, where=self.measured, initial=-np.inf
-        )
+        return np.where(self.measured, low, np.inf).min(axis=0), np.where(self.measured, high, -np.inf).max(axis=0)
 
     @property
     def varying(self) -> np.ndarray:
@@ -136,9 +134,13 @@ def refuse_unlabelled(missing: Any, name: str, obs_names: pd.Index | None) -> No
 
 
 def checked_batches(labels: Any, name: str, obs_names: pd.Index | None) -> Batches:
-    """Group samples by label, refusing missing labels and columns that are not batches."""
-    refuse_unlabelled(pd.isna(labels), name, obs_names)
-    batches = Batches.of(labels)
+    """Group samples by label, or by a table of labels, refusing missing labels and columns that are not batches."""
+    if np.ndim(labels) == 2:
+        columns = pd.DataFrame(labels).items()
+        batches = Batches.crossing([checked_batches(column, f"{name}[{key!r}]", obs_names) for key, column in columns])
+    else:
+        refuse_unlabelled(pd.isna(labels), name, obs_names)
+        batches = Batches.of(labels)
     if len(batches) > max(len(labels) / 2, 10):
         raise ValueError(
             f"{name} has {len(batches)} different values for {len(labels)} samples, so it does not name batches. "

@@ -1,7 +1,13 @@
 """The base class of methods that factorize counts."""
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._matrix import Matrix
+from .._solve import counts
+from .._util.job import job
 from .._util.messages import warn
 from .batch_method import BatchMethod
 from .block import Block
@@ -22,10 +28,63 @@ class CountsMethod(BatchMethod):
     values_: ValueKind = fitted("What the input was taken to hold.")
     features_: np.ndarray = fitted("Positions of the features that were used.")
     counted_: np.ndarray = fitted("Which features count towards a cell's total: all that are not constant.")
+    abundance_: np.ndarray | None = fitted("For counts, each feature's usual share of that total.")
     empty_: np.ndarray = fitted("True for cells that gave the factors nothing to go on.", "obs", suffix="_empty")
+
+    def transform(self, X: Any, *, batch: Any = None) -> np.ndarray:
+        """Give new cells their scores, as `project` does.
+
+        Parameters
+        ----------
+        X
+            Cells by the same genes as in `fit`.
+        batch
+            Each cell's batch label.
+        """
+        check_is_fitted(self)
+        with job(self.spec.name):
+            return self.project(self._new_samples(X, batch), np.arange(self.n_features_in_))
+
+    def project(self, block: Block, columns: np.ndarray, own_scaling: bool = False) -> np.ndarray:
+        """Score a block in which each feature of the fit is at `columns`, or is missing where that is -1."""
+        raise TypeError(f"{type(self).__name__} must define project.")
+
+    def unexplained(self, block: Block, columns: np.ndarray) -> np.ndarray:
+        """Give new cells further coordinates, in the units of the scores, for what the fit has no component for."""
+        return np.zeros((block.matrix.shape[0], 0), np.float32)
 
     def _inspect(self, block: Block) -> None:
         self.features_, self.counted_, self.values_ = block.selected(), block.varying, block.kind(self.values)
+        self.abundance_ = counts.abundance(block.matrix, self.counted_) if self.values_ == "counts" else None
+
+    def _query_values(self, block: Block, columns: np.ndarray, logged: bool) -> Matrix:
+        """Give new cells' values of those used features that they have, on the scale of the fit's."""
+        self._check_values(block)
+        genes, present = columns[self.features_][columns[self.features_] >= 0], self.counted_ & (columns >= 0)
+        kind = "as_is" if self.values_ == "as_is" else self._query_kind(block)
+        logged = logged or self.values_ == "log"
+        if kind != self.values_ and (kind == "as_is" or not logged):
+            raise ValueError(
+                f"The fit read {self.values_} values, but {block.name} holds {'scaled' if block.signed else kind} "
+                "values. Give the query's counts, with layer= if need be."
+            )
+        matrix = block.matrix.astype(np.float64)
+        if kind != "counts":
+            return matrix.columns(genes)
+        # Genes that the query lacks would have taken their usual share of its totals.
+        share = 1.0 if self.abundance_ is None else 1 - self.abundance_[~present].sum(dtype=float)
+        counted = np.isin(np.arange(matrix.n_columns), columns[present])
+        if logged:
+            return counts.log_values(matrix, True, counted, genes, share)
+        return counts.normalized(matrix, counted, genes, share)
+
+    def _query_kind(self, block: Block) -> ValueKind:
+        """Decide afresh, unless the user said what the values are."""
+        if self.values != "auto":
+            return self.values_
+        if block.signed:
+            return "as_is"
+        return "counts" if block.survey.looks_like_counts(block.column_range[1] > 0) else "log"
 
     def _check_size(self, n_comps: int, n_samples: int) -> None:
         for count, what, remedy in (

@@ -50,14 +50,19 @@ def _run(request: RValue) -> RValue:
         piece.layers[layer] = piece.X
     if layers and isinstance(data, AnnData):
         (options["layer"],) = layers.values()
+    if options.get("exclude") is not None:
+        options["exclude"] = (np.ravel(options["exclude"]) - 1).tolist()  # R counts from 1
     run(method, data, bound(method, options))
-    return container_to_r(data, Options(assays=False), request["data"].type == "multi_assay")
+    for piece in data.mod.values() if isinstance(data, MuData) else [data]:
+        piece.X, piece.layers = None, {key: x for key, x in piece.layers.items() if key == options["key_added"]}
+    return container_to_r(data, Options(), request["data"].type == "multi_assay")
 
 
 def _project(request: RValue) -> RValue:
     (reference, key), query = _reference(request), _container(request["data"])
     labels = "labels" if "labels" in reference.obs else None
-    tl.project(query, reference, key=key, labels=labels, scaling=_plain(request["scaling"]), layer=None)
+    options = {name: _argument(_plain(request[name])) for name in ("scaling", "batch_key")}
+    tl.project(query, reference, key=key, labels=labels, layer=None, **options)
     predicted = query.obsm.get(key + "_predicted", query.obs.get(key + "_predicted"))
     results = {
         "samples": query.obs_names,

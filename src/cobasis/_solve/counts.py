@@ -5,6 +5,8 @@ from scipy.special import ndtri
 
 from .._matrix import Chunk, Matrix, ops
 
+_ABUNDANCE_CELLS = 2000
+
 
 def normalized(counts: Matrix, counted: np.ndarray, genes: np.ndarray | None = None, total: float = 1.0) -> Matrix:
     """Scale each cell so that the genes in the mask `counted` sum to `total`, and keep `genes`; lazily.
@@ -20,8 +22,20 @@ def normalized(counts: Matrix, counted: np.ndarray, genes: np.ndarray | None = N
     return counts.map(normalize, n_columns=None if genes is None else len(genes))
 
 
-def log_values(matrix: Matrix, are_counts: bool, counted: np.ndarray, genes: np.ndarray | None = None) -> Matrix:
-    """Give `genes` as log(1 + counts per 10,000), or as they are if they are not counts; lazily."""
+def abundance(counts: Matrix, counted: np.ndarray) -> np.ndarray:
+    """Give each gene's mean share of a cell's total, from evenly spaced cells."""
+    rows = np.concatenate(counts.batches.rows)[:: -(-counts.shape[0] // _ABUNDANCE_CELLS)]
+    sums = normalized(counts.rows(rows).astype(np.float32), counted).moments()[0].sum(axis=0) * counted
+    return (sums * reciprocal(sums.sum(keepdims=True))).astype(np.float32)
+
+
+def log_values(
+    matrix: Matrix, are_counts: bool, counted: np.ndarray, genes: np.ndarray | None = None, share: float = 1.0
+) -> Matrix:
+    """Give `genes` as log(1 + counts per 10,000), or as they are if they are not counts; lazily.
+
+    `share` is the part of all counts that the `counted` genes stand for.
+    """
     if not are_counts:
         return matrix if genes is None else matrix.columns(genes)
 
@@ -29,7 +43,7 @@ def log_values(matrix: Matrix, are_counts: bool, counted: np.ndarray, genes: np.
         entries = ops.stored(chunk.values) + 1  # NumPy vectorises log on more processors than log1p
         return ops.with_stored(chunk.values, np.log(entries, out=entries))
 
-    return normalized(matrix, counted, genes, 1e4).map(log1p)
+    return normalized(matrix, counted, genes, 1e4 * share).map(log1p)
 
 
 def reciprocal(x: np.ndarray) -> np.ndarray:
@@ -43,12 +57,14 @@ def within_batch_variance(sums: np.ndarray, squares: np.ndarray, sizes: np.ndarr
     return np.where(variance > 1e-12 * squares.sum(axis=0), variance, 0) / sizes.sum()
 
 
-def above_trend(matrix: Matrix, candidates: np.ndarray, n_genes: int) -> np.ndarray:
+def above_trend(
+    matrix: Matrix, candidates: np.ndarray, n_genes: int, moments: tuple[np.ndarray, np.ndarray] | None = None
+) -> np.ndarray:
     """Choose the genes of log values whose variance within batches most exceeds that of genes of like mean."""
     genes = np.flatnonzero(candidates)
     if len(genes) <= n_genes:
         return genes
-    sums, squares = (moment[:, genes] for moment in matrix.moments())
+    sums, squares = (moment[:, genes] for moment in moments or matrix.moments())
     variance = within_batch_variance(sums, squares, matrix.batches.sizes)
     points = np.log(np.column_stack([sums.sum(axis=0), variance]).clip(1e-30))
     bins = np.array_split(points[np.lexsort(points.T[::-1])], min(40, 1 + len(genes) // 25))

@@ -29,7 +29,8 @@ def leading_axes(
         if block.size == 0:
             break
         image = matrix.gram_dot(block)
-        basis, images = np.hstack([basis, block]), np.hstack([images, image])
+        basis = np.hstack([basis, block])
+        images = np.hstack([images, image])
         border = basis.T @ image
         projected = np.vstack([np.hstack([projected, border[: len(projected)]]), border.T])
         before, variances = variances, np.linalg.eigvalsh(projected)[-n_comps:]

@@ -8,6 +8,7 @@ from mudata import MuData
 
 from .. import io
 from .._container import bound, run
+from .._container.read import batch_keys
 from .._model import Method, parameters
 from .._util.settings import settings
 from ..io._orientation import GenesIn
@@ -33,8 +34,8 @@ def run_command(
     if len(inputs) > 1 and output.resolve() in {path.resolve() for path in inputs}:
         raise ValueError(f"The output {str(output)!r} is one of several inputs. Choose another name.")
 
-    batch_key, target = options.get("batch_key"), options.get("target") or []
-    annotations = [*([target] if isinstance(target, str) else target), *([batch_key] if batch_key else [])]
+    keys, target = batch_keys(options.get("batch_key")), options.get("target") or []
+    annotations = [*([target] if isinstance(target, str) else target), *keys]
     with settings.override(n_threads=n_threads, progress=not quiet):
         if len(inputs) == 1:
             data = io.read(inputs[0], obs_columns=annotations, genes_in=genes_in)
@@ -45,8 +46,8 @@ def run_command(
             run(command, data, options)
         else:
             batches = io.read_batches(inputs, obs_columns=annotations, genes_in=genes_in)
-            column = label_batches(batches, batch_key or "batch", split=bool(batch_key))
-            run(command, batches, options | {"batch_key": column})
+            column = label_batches(batches, next(iter(keys), "batch"), split=bool(keys))
+            run(command, batches, options | {"batch_key": [column, *keys[1:]] if keys[1:] else column})
             data = join(batches, key)
     io.write(data, output)
     return f"Wrote {output}: {data.n_obs:,} samples, with the results under {key!r}."

@@ -51,9 +51,10 @@ def join(inputs: dict[str, AnnData], key: str) -> AnnData:
     joined.var = var[~var.index.duplicated()].loc[joined.var_names] if first.var_names.is_unique else first.var
     joined.uns[key] = first.uns[key]
     for name in set(first.uns[key]["slots"].values()) & set(first.varm):
-        joined.varm[name] = (
-            pd.DataFrame(first.varm[name], first.var_names).reindex(joined.var_names, fill_value=0).to_numpy()
-        )
+        # Inputs agree on the genes that they share, and each has the loadings of its unshared ones.
+        loadings = pd.concat([pd.DataFrame(data.varm[name], data.var_names) for data in inputs.values()])
+        loadings = loadings[~loadings.index.duplicated()].loc[joined.var_names] if first.var_names.is_unique else None
+        joined.varm[name] = first.varm[name] if loadings is None else loadings.to_numpy()
     for table in (joined.obs, joined.var):
         # Columns that inputs type differently come out as mixed objects, which no format can hold.
         for name in table.columns:

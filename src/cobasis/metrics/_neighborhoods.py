@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._container import Container
 from .._container.members import Members
-from .._container.read import read_embedding, read_features
+from .._container.read import BatchKey, read_embedding, read_features
 from .._model import Block, Parameter
 from .._solve.neighbors import nearest
 from .._util.job import job, report
@@ -23,7 +23,7 @@ def alignment(
     data: Container,
     *,
     use_rep: str,
-    batch_key: str | None = None,
+    batch_key: BatchKey = None,
     n_neighbors: int | None = None,
     by: By = None,
     modality: str | None = None,
@@ -52,7 +52,7 @@ def alignment(
         Seed or generator for the sample.
     """
     by, rng = _BY.checked(by), np.random.default_rng(rng)
-    block, points = _embedding(Members.of(data, modality, use_rep), batch_key, use_rep)
+    block, points = read_points(Members.of(data, modality, use_rep), batch_key, use_rep)
     batches = block.matrix.batches
     if len(batches) < 2:
         raise ValueError(f"Alignment compares batches, but there is only {batches.labels[0]!r}. Check batch_key.")
@@ -62,7 +62,7 @@ def alignment(
     rows = rng.permutation(rows)  # or ties in distance would favour the first batch
     with job("alignment"):
         codes = batches.codes[rows]
-        foreign = (codes[_others_nearest(points[rows], k)] != codes[:, None]).mean(axis=1)
+        foreign = (codes[others_nearest(points[rows], k)] != codes[:, None]).mean(axis=1)
     return _summary(pd.Series(foreign / (1 - 1 / len(batches)), rows, name="alignment").sort_index(), block, by)
 
 
@@ -70,7 +70,7 @@ def agreement(
     data: Container,
     *,
     use_rep: str,
-    batch_key: str | None = None,
+    batch_key: BatchKey = None,
     reference_rep: str | None = None,
     n_comps: int = 40,
     n_neighbors: int = 15,
@@ -110,22 +110,23 @@ def agreement(
     """
     by, k, model = _BY.checked(by), _N_NEIGHBORS.checked(n_neighbors), INMF(n_comps=n_comps).checked()
     members = Members.of(data, modality, use_rep)
-    block, points = _embedding(members, batch_key, use_rep)
+    block, points = read_points(members, batch_key, use_rep)
     _check_smallest_batch(block, k + 1, k)
     with job("agreement"):
         if reference_rep is not None:
-            _, reference = _embedding(members, batch_key, reference_rep)
+            _, reference = read_points(members, batch_key, reference_rep)
         else:
             features, _ = read_features(members, batch_key, layer, mask_var)
             reference = model._separate_scores(features, np.random.default_rng(rng))
         common = np.empty(len(points))
         for rows in block.matrix.batches.rows:
-            both = np.sort(np.hstack([_others_nearest(x[rows], k) for x in (points, reference)]), axis=1)
+            both = np.sort(np.hstack([others_nearest(x[rows], k) for x in (points, reference)]), axis=1)
             common[rows] = (both[:, 1:] == both[:, :-1]).sum(axis=1)
     return _summary(pd.Series(common / (2 * k - common), name="agreement"), block, by)
 
 
-def _embedding(members: Members, batch_key: str | None, use_rep: str) -> tuple[Block, np.ndarray]:
+def read_points(members: Members, batch_key: BatchKey, use_rep: str) -> tuple[Block, np.ndarray]:
+    """Read an embedding, less its constant columns."""
     block, _ = read_embedding(members, batch_key, use_rep)
     return block, block.matrix.columns(block.selected()).astype(np.float64).to_dense()
 
@@ -139,7 +140,7 @@ def _check_smallest_batch(block: Block, needed: int, n_neighbors: int) -> None:
         )
 
 
-def _others_nearest(points: np.ndarray, k: int) -> np.ndarray:
+def others_nearest(points: np.ndarray, k: int) -> np.ndarray:
     """Find each point's nearest without itself, which need not come first among its duplicates."""
     report("finding neighbours")
     near = nearest(points, k + 1)

@@ -14,12 +14,15 @@ _Data = TypeVar("_Data", bound=Container)
 def integrate(
     data: _Data,
     *,
-    batch_key: str | None = None,
+    batch_key: str | list[str] | None = None,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
     modality: str | None = None,
     n_comps: int | None = None,
     n_genes: int = 2000,
+    reference: str | None = None,
+    exclude: int | list[int] | None = None,
+    corrected: bool = False,
     values: Literal['auto', 'counts', 'log', 'as_is'] = 'auto',
     rng: int | Generator | None = 0,
     key_added: str | None = None,
@@ -28,8 +31,8 @@ def integrate(
     """Embed the cells of several batches together, from raw counts or log values.
 
     Counts are log-normalised and variable genes selected. One set of gene loadings is fitted to the
-    variation within batches, so that no component is spent on the differences between them. The
-    scores are then aligned as `align` does, which corrects only where batches share cells and the
+    variation within batches, less the directions in which matching cells of different batches differ.
+    The scores are then aligned as `align` does, which corrects only where batches share cells and the
     offset exceeds noise. Batches with no cell type in common cannot be told from a batch effect.
 
     Parameters
@@ -37,8 +40,8 @@ def integrate(
     data
         An AnnData, a MuData, or a dict of AnnData. Its X is not changed.
     batch_key
-        Column of `obs` that names the batches. Not needed where the members of a dict, or the
-        modalities of a MuData with axis=1, are the batches.
+        Column of `obs` that names the batches, or a list of those. Not needed where the members of
+        a dict, or the modalities of a MuData with axis=1, are the batches.
     layer
         The layer to read instead of X, or a dict by modality.
     mask_var
@@ -51,6 +54,13 @@ def integrate(
         Number of components. By default 30, or the rank of the data if lower.
     n_genes
         Number of variable genes to select, unless a mask gives them.
+    reference
+        A batch that alignment leaves in place, so that the others move to it. By default all move.
+    exclude
+        Components to leave out, counted from 0, such as one whose loadings show the cell cycle.
+        They take no part in alignment, and their scores are zero.
+    corrected
+        Also give corrected expression of every gene, which is dense.
     values
         What the input holds. 'counts' are normalised; 'log' values are not normalised again;
         'as_is' means no normalising, scaling or gene selection. 'auto' decides from the data.
@@ -67,8 +77,12 @@ def integrate(
         Or the copy, with `copy=True`. These are written:
     obsm['X_integrate']
         The corrected embedding: cells by components.
+    obsm['X_integrate_unaligned']
+        The embedding before any correction.
     varm['integrate']
         Orthonormal gene loadings, zero for genes that were not used.
+    layers['integrate']
+        With `corrected`, log values less the batch effect.
     uns['integrate']['variance']
         Variance within batches along each component, before alignment.
     uns['integrate']['ceilings']
@@ -77,12 +91,24 @@ def integrate(
         What each used gene was then multiplied by.
     uns['integrate']['means']
         Each used gene's mean after that, over all cells.
+    uns['integrate']['axes']
+        The principal axes within batches: used genes by axes.
+    uns['integrate']['axis_variance']
+        The variance within batches along each.
+    uns['integrate']['projection']
+        Axes by components: what turns scores on the axes into those that are aligned.
+    uns['integrate']['centre']
+        The mean of the aligned scores, around which they were normalised.
+    uns['integrate']['radius']
+        Their root mean square distance from it.
     uns['integrate']['values']
         What the input was taken to hold.
     uns['integrate']['features']
         Positions of the features that were used.
     uns['integrate']['counted']
         Which features count towards a cell's total: all that are not constant.
+    uns['integrate']['abundance']
+        For counts, each feature's usual share of that total.
     obs['integrate_empty']
         True for cells that gave the factors nothing to go on.
     uns['integrate']['n_features_in']
@@ -98,7 +124,7 @@ def integrate(
 def inmf(
     data: _Data,
     *,
-    batch_key: str | None = None,
+    batch_key: str | list[str] | None = None,
     layer: str | Mapping[str, str | None] | None = None,
     mask_var: str | Sequence[str] | Sequence[bool] | numpy.ndarray | Mapping[str, object] | None = 'auto',
     modality: str | None = None,
@@ -132,8 +158,8 @@ def inmf(
     data
         An AnnData, a MuData, or a dict of AnnData. Its X is not changed.
     batch_key
-        Column of `obs` that names the batches. Not needed where the members of a dict, or the
-        modalities of a MuData with axis=1, are the batches.
+        Column of `obs` that names the batches, or a list of those. Not needed where the members of
+        a dict, or the modalities of a MuData with axis=1, are the batches.
     layer
         The layer to read instead of X, or a dict by modality.
     mask_var
@@ -219,6 +245,8 @@ def inmf(
         Positions of the features that were used.
     uns['inmf']['counted']
         Which features count towards a cell's total: all that are not constant.
+    uns['inmf']['abundance']
+        For counts, each feature's usual share of that total.
     obs['inmf_empty']
         True for cells that gave the factors nothing to go on.
     uns['inmf']['n_features_in']
@@ -239,12 +267,13 @@ def inmf(
 def align(
     data: _Data,
     *,
-    batch_key: str | None = None,
+    batch_key: str | list[str] | None = None,
     use_rep: str,
     modality: str | None = None,
     method: Literal['anchored', 'quantile', 'centroid'] = 'anchored',
     lam: float = 1.0,
     reference: str | None = None,
+    exclude: int | list[int] | None = None,
     n_quantiles: int = 50,
     n_neighbors: int = 20,
     min_cells: int = 20,
@@ -265,8 +294,8 @@ def align(
     data
         An AnnData, a MuData, or a dict of AnnData. Its X is not changed.
     batch_key
-        Column of `obs` that names the batches. Not needed where the members of a dict, or the
-        modalities of a MuData with axis=1, are the batches.
+        Column of `obs` that names the batches, or a list of those. Not needed where the members of
+        a dict, or the modalities of a MuData with axis=1, are the batches.
     use_rep
         The entry of `obsm` to read.
     modality
@@ -276,7 +305,10 @@ def align(
     lam
         Centroid: ridge penalty on the batch offsets.
     reference
-        Quantile: the batch to map onto. By default the largest.
+        The batch to map onto, which stays in place. For 'quantile', by default the largest.
+    exclude
+        Components to leave out, counted from 0, such as one whose loadings show the cell cycle.
+        They take no part in alignment, and their scores are zero.
     n_quantiles
         Quantile: number of intervals in each map.
     n_neighbors

@@ -1,6 +1,6 @@
 """The one `tl` function that fits nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from .._container import Container
@@ -16,12 +16,15 @@ def project(
     labels: str | None = None,
     scaling: Literal["frozen", "own"] = "frozen",
     layer: str | Mapping[str, str | None] | None = "as_fitted",
+    batch_key: str | Sequence[str] | None = "as_fitted",
     copy: bool = False,
 ) -> Container | None:
-    """Score and predict new samples with a stored model of the PLS and CCA family.
+    """Score and predict new samples with a stored model. Features are matched by name.
 
-    Features are matched by name; missing ones are taken to be at their mean. Blocks may be absent, from the
-    whole query or from some of its samples.
+    With `integrate`, each batch of the query is aligned to the reference's cells, which stay in place. With
+    `inmf`, H is fitted with the loadings fixed. For both, missing genes are unobserved. With the PLS and CCA
+    family, missing features are taken to be at their mean, and blocks may be absent, from the whole query or
+    from some of its samples.
 
     Parameters
     ----------
@@ -32,13 +35,17 @@ def project(
     key
         The model's key in `uns`.
     labels
-        A column of the reference's `obs` to transfer by nearest neighbours, in place of any prediction.
+        A column of the reference's `obs` to transfer by nearest neighbours, in place of any prediction. For
+        `integrate` and `inmf`, the confidence is low where cells lie unusually far from the reference.
     scaling
         'frozen' centres and scales with the reference's statistics, which suits single samples. 'own' uses the
         query's, which suits a shifted batch of like composition. A study that the model has not seen always
-        uses its own.
+        uses its own. It does not apply to `integrate`.
     layer
         The layer to read, or None for X. By default the one that was fitted.
+    batch_key
+        The columns of the query's `obs` that name its batches. By default those of the fit; for `integrate` and
+        `inmf`, a query without them is one batch.
     copy
         Write to a copy and return it, instead of changing `query`.
 
@@ -47,10 +54,10 @@ def project(
     None
         Or the copy, with `copy=True`. Scores go under the reference's key in `obsm`. Classes go to
         `obs[key + '_predicted']` with `obs[key + '_confidence']`; numbers to `obsm[key + '_predicted']`, and
-        to `obs` too if there is one response. `uns[key + '_projection']` records the scaling and the blocks.
+        to `obs` too if there is one response. `uns[key + '_projection']` records what was used.
     """
     if scaling not in ("frozen", "own"):
         raise ValueError(f"scaling must be 'frozen' or 'own', not {scaling!r}.")
     query = copied(query) if copy else query
-    _project.project(query, reference, key, labels, scaling == "own", layer)
+    _project.project(query, reference, key, labels, scaling == "own", layer, batch_key)
     return query if copy else None

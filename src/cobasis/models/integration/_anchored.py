@@ -1,85 +1,66 @@
 """The alignment of `integrate`: whole batches first, then small clusters."""
 
-from functools import partial
-
 import numpy as np
 
 from ..._matrix import Batches
-from ..._solve.neighbors import mutual
-from ..._util.job import parallel_map, report
-from ._local import align_locally, evidence
+from ..._util.messages import UnknownName
+from ._anchors import Sample, anchor
+from ._local import align_locally
 
-_ROUNDS = 5
-_N_NEIGHBORS = 15
-#: Cells drawn from each batch: fewer when there are many batches, so that they cost about the same in all.
-_SAMPLE_RANGE, _SAMPLE_TOTAL = (250, 1000), 8000
-#: Variances are compared as if each side had this many more cells with their common variance.
-_PRIOR_CELLS = 10
+_ANCHOR_ROUNDS, _LOCAL_ROUNDS = 5, 15
 
 
-def align_anchored(embedding: np.ndarray, batches: Batches, rng: np.random.Generator) -> np.ndarray:
-    """Align the batches of an embedding, in its own units."""
-    if len(batches) == 1:
+def align_anchored(
+    embedding: np.ndarray,
+    batches: Batches,
+    rng: np.random.Generator,
+    reference: str | None = None,
+    local_rounds: int = _LOCAL_ROUNDS,
+) -> np.ndarray:
+    """Align an embedding in its own units, by each covariate in turn. The cells of `reference` stay in place."""
+    held, covariates = rows_of(reference, batches), [c for c in batches.covariates() if len(c) > 1]
+    if not covariates:
         return embedding
     # Distances are taken in single precision, which needs values near zero and of moderate size.
     origin = embedding.mean(axis=0, dtype=np.float64).astype(embedding.dtype)
     cells = embedding - origin
-    unit = max(cells.max(), -cells.min())
+    unit = max(cells.max(), -cells.min()) or 1
     cells /= unit
-    cells = align_locally(_align_globally(cells.astype(np.float32, copy=False), batches, rng), batches, rng)
-    return cells * unit + origin
+    cells = cells.astype(np.float32, copy=False)
+    for covariate in covariates:
+        cells = _align_by(cells, covariate, held, rng, local_rounds)
+    cells = cells.astype(embedding.dtype, copy=False)
+    cells *= unit
+    cells += origin
+    cells[held] = embedding[held]
+    return cells
 
 
-def _align_globally(embedding: np.ndarray, batches: Batches, rng: np.random.Generator) -> np.ndarray:
-    """Give each batch the shift and per-axis scale that match its mutual nearest neighbours in the rest.
-
-    Matching batch means instead would push shared cell types apart wherever batches differ in
-    composition. Mutual neighbours come mostly from the types that are shared.
-    """
-    size = int(np.clip(_SAMPLE_TOTAL // len(batches), *_SAMPLE_RANGE))
-    samples = [embedding[rng.permutation(rows)[:size]] for rows in batches.rows]
-    owner = np.repeat(np.arange(len(batches)), [len(sample) for sample in samples])
-    order = rng.permutation(len(owner))
-    cells, owner = np.vstack(samples)[order], owner[order]
-
-    scale = np.ones((len(batches), embedding.shape[1]), embedding.dtype)
-    shift = np.zeros_like(scale)
-    for round_ in range(_ROUNDS):
-        report("anchoring batches")
-        moved = cells * scale[owner] + shift[owner]
-        centre = moved.mean(axis=0)
-        # Before the first shift, the pairs join the batches' edges, whose spread says nothing.
-        step = partial(_step, moved - centre, owner, 2 * size, round_ > 0)
-        for batch, (factor, offset) in enumerate(parallel_map(step, range(len(batches)))):
-            scale[batch], shift[batch] = (
-                scale[batch] * factor,
-                (shift[batch] - centre) * factor + offset + centre,
-            )
-    return embedding * scale[batches.codes] + shift[batches.codes]
+def rows_of(reference: str | None, batches: Batches) -> np.ndarray:
+    """Mark the cells of a batch, or of a level of any covariate."""
+    if reference is None:
+        return np.zeros(len(batches.codes), bool)
+    found = [c.codes == list(c.labels).index(reference) for c in batches.covariates() if reference in c.labels]
+    if not found:
+        raise UnknownName(reference, "the batches", (label for c in batches.covariates() for label in c.labels))
+    if len(found) > 1:
+        raise ValueError(f"reference={reference!r} is a label in several columns of batch_key. Rename one of them.")
+    return found[0]
 
 
-def _step(
-    cells: np.ndarray, owner: np.ndarray, n_others: int, scaled: bool, batch: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Find the factor and offset that take one batch its share of the way to the others."""
-    own, others = cells[owner == batch], cells[owner != batch][:n_others]
-    share = 1 - len(own) / len(cells)
-    rows, columns = mutual(own, others, _N_NEIGHBORS)
-    n_cells = min(len(np.unique(rows)), len(np.unique(columns)))
-    own, others = own[rows].astype(np.float64), others[columns].astype(np.float64)
-
-    # Types that only one side has find partners too, but distant ones, which get little weight.
-    distances = np.square(others - own).sum(axis=1)
-    weights = 1 / (1 + np.square(distances / max(np.quantile(distances, 0.25), 1e-12)))
-    weights /= weights.sum()
-    own_mean, others_mean = weights @ own, weights @ others
-    gap = others_mean - own_mean
-    gap *= evidence(gap @ gap, weights @ distances / n_cells)
-
-    factor = np.ones(cells.shape[1])
-    if scaled:
-        variances = np.array([weights @ np.square(others - others_mean), weights @ np.square(own - own_mean)])
-        variances += variances.mean(axis=0) * _PRIOR_CELLS / n_cells + np.finfo(float).tiny
-        log_ratio = np.log(variances[0] / variances[1])
-        factor = np.exp(share * log_ratio / 2 * evidence(np.square(log_ratio).mean(), 4 / n_cells))
-    return factor, own_mean * (1 - factor) + share * gap
+def _align_by(
+    cells: np.ndarray, batches: Batches, held: np.ndarray, rng: np.random.Generator, local_rounds: int
+) -> np.ndarray:
+    fixed = None
+    if held.any():  # they are one batch, whatever else divides them
+        present, codes = np.unique(np.where(held, -1, batches.codes), return_inverse=True)
+        batches, fixed = Batches(present, codes), 0
+        if len(batches) == 1:
+            return cells
+    sample = Sample.of(batches, rng)
+    scale, shift = anchor(cells[sample.rows], sample.noise(cells[sample.rows]), sample, _ANCHOR_ROUNDS, scaled=True)
+    if fixed is not None:
+        scale, shift = scale / scale[fixed], (shift - shift[fixed]) / scale[fixed]
+    for rows, factor, offset in zip(batches.rows, scale, shift, strict=True):
+        cells[rows] = cells[rows] * factor + offset
+    return align_locally(cells, batches, rng, fixed, local_rounds)

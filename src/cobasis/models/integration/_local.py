@@ -1,78 +1,82 @@
 """Removing the batch offsets that remain within small, soft clusters."""
 
 import numpy as np
+from scipy.special import expit
 
 from ..._matrix import Batches, Chunk, Matrix
-from ..._solve.counts import reciprocal
-from ..._solve.neighbors import squared_distances
+from ..._solve.clusters import Clusters
 from ..._util.job import report
+from ._anchors import evidence
 
-_ROUNDS = 15
 _MOST_CLUSTERS = 100
 _CELLS_PER_CLUSTER = 20
-#: Clusters are placed on a sample of this many cells, in this many steps.
-_SAMPLE, _PLACING_STEPS = 4000, 3
-#: The width of a cluster's soft edge, as a share of the mean squared distance to the nearest centre.
-_SOFTNESS = 0.2
+#: Clusters are placed on a sample of this many cells.
+_SAMPLE = 4000
 #: A batch with this share of its expected cells in a cluster is corrected there by about half.
 _HALF_PRESENCE = 0.3
+#: A cell is half private if it has this many robust standard deviations less company from other batches than
+#: is usual. The steepness of that change, the least deviation, and the clusterings that are averaged.
+_PRIVATE_SDS, _STEEPNESS, _LEAST_SD, _N_LOOKS = 2, 5, 0.03, 3
+_MAD_TO_SD = 1.4826
 
 
-def evidence(observed: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
-    """Give the James-Stein weight of an effect: the share of its squared size that is not noise."""
-    return np.maximum(observed - noise, 0) / np.maximum(observed, np.finfo(float).tiny)
-
-
-def align_locally(embedding: np.ndarray, batches: Batches, rng: np.random.Generator) -> np.ndarray:
+def align_locally(
+    embedding: np.ndarray, batches: Batches, rng: np.random.Generator, fixed: int | None, n_rounds: int
+) -> np.ndarray:
     """Cluster the cells afresh in each round, and remove the batch offsets that the clusters support."""
     cells = Matrix.of(embedding, batches).persist()
-    n_clusters = int(np.clip(len(embedding) // _CELLS_PER_CLUSTER, 1, _MOST_CLUSTERS))
-    for round_ in range(_ROUNDS):
-        report(f"aligning, round {round_ + 1} of {_ROUNDS}")
-        cells = _corrected(cells, *_place_clusters(cells.take(batches.sample(_SAMPLE, rng)).to_dense(), n_clusters))
+    shared = _sharedness(cells, rng)
+    for round_ in range(n_rounds):
+        report(f"aligning, round {round_ + 1} of {n_rounds}")
+        cells = _corrected(cells, _memberships(cells, shared, rng), fixed)
     return cells.to_dense()
 
 
-def _corrected(cells: Matrix, centres: np.ndarray, width: float) -> Matrix:
-    weights = cells.map(lambda chunk: _memberships(chunk.values, centres, width), n_columns=len(centres)).persist()
-    sizes, weight_squares, sums, squares = cells.sum_by_batch(_cluster_moments, weights)
-    offsets = _supported_offsets(sizes, weight_squares, sums, squares, cells.batches.sizes).astype(np.float32)
-    return cells.map(lambda chunk, weights: chunk.values - weights @ offsets[chunk.batch], weights).persist()
+def _sharedness(cells: Matrix, rng: np.random.Generator) -> np.ndarray:
+    """Weigh each cell from 0, if other batches are unusually rare around it, to 1.
 
-
-def _place_clusters(sample: np.ndarray, n_clusters: int) -> tuple[np.ndarray, float]:
-    """Run a few steps of soft k-means from the first cells of a shuffled sample.
-
-    Hard assignments would let a rounding error change the clusters, and so every later round.
+    It is judged once, before any cluster is moved. Otherwise two neighbouring types, each of one batch,
+    would be zipped together from where they touch.
     """
-    centres = sample[:n_clusters]
-    for _ in range(_PLACING_STEPS):
-        width = _SOFTNESS * float(squared_distances(centres, sample).min(axis=0).mean())
-        weights = _memberships(sample, centres, width / 4)
-        centres = weights.T @ sample * reciprocal(weights.sum(axis=0))[:, None]
-    return centres, width
+    batches = cells.batches
+    company, expected = np.zeros(cells.shape[0]), 1 - batches.sizes[:, None] / cells.shape[0]
+    for _ in range(_N_LOOKS):
+        weights = _memberships(cells, np.ones(cells.shape[0], np.float32), rng)
+        (sizes,) = weights.sum_by_batch(lambda chunk: (chunk.values.sum(axis=0, dtype=np.float64),))
+        company += _by_batch(weights, ((1 - sizes / sizes.sum(axis=0)) / expected)[..., None]).to_dense()[:, 0]
+        del weights  # which is the largest array here
+    company /= _N_LOOKS
+    company -= np.median(company)
+    deviations = company / (_MAD_TO_SD * np.median(np.abs(company)) + _LEAST_SD)
+    return np.maximum(expit(_STEEPNESS * (deviations + _PRIVATE_SDS)), 1e-6).astype(np.float32)
 
 
-def _memberships(cells: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
-    weights = squared_distances(centres, cells)
-    weights -= weights.min(axis=0)
-    weights *= -1 / max(width, 1e-7)
-    np.exp(np.maximum(weights, -30, out=weights), out=weights)  # the floor avoids slow subnormal numbers
-    weights /= weights.sum(axis=0)
-    return weights.T
+def _memberships(cells: Matrix, totals: np.ndarray, rng: np.random.Generator) -> Matrix:
+    n_clusters = int(np.clip(cells.shape[0] // _CELLS_PER_CLUSTER, 1, _MOST_CLUSTERS))
+    clusters = Clusters.of(cells.take(cells.batches.sample(_SAMPLE, rng)).to_dense(), n_clusters)
+    return cells.map(
+        lambda chunk: clusters.memberships(chunk.values, totals[chunk.rows]), n_columns=n_clusters
+    ).persist()
+
+
+def _by_batch(weights: Matrix, values: np.ndarray) -> Matrix:
+    """Give each cell the weighted sum of its own batch's values in the clusters."""
+    values = values.astype(np.float32)
+    return weights.map(lambda chunk: chunk.values @ values[chunk.batch], n_columns=values.shape[2])
+
+
+def _corrected(cells: Matrix, weights: Matrix, fixed: int | None) -> Matrix:
+    sizes, weight_squares, sums, squares = cells.sum_by_batch(_cluster_moments, weights)
+    offsets = _supported_offsets(sizes, weight_squares, sums, squares, cells.batches.sizes)
+    moves = _by_batch(weights, offsets if fixed is None else offsets - offsets[fixed])
+    return cells.map(lambda chunk, move: chunk.values - move, moves).persist()
 
 
 def _cluster_moments(chunk: Chunk, weights: np.ndarray) -> tuple:
     cells = chunk.values
-    moments = (
-        weights.T @ np.column_stack([np.ones(len(cells), cells.dtype), np.einsum("ij,ij->i", cells, cells), cells])
-    ).astype(np.float64)
-    return (
-        moments[:, 0],
-        np.einsum("ij,ij->j", weights, weights).astype(np.float64),
-        moments[:, 2:],
-        moments[:, 1],
-    )
+    columns = np.column_stack([np.ones(len(cells), cells.dtype), np.einsum("ij,ij->i", cells, cells), cells])
+    moments = (weights.T @ columns).astype(np.float64)
+    return moments[:, 0], np.einsum("ij,ij->j", weights, weights).astype(np.float64), moments[:, 2:], moments[:, 1]
 
 
 def _supported_offsets(

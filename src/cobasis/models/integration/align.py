@@ -1,5 +1,6 @@
 """Aligning the batches of an embedding."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..._model import BatchMethod, Block, Spec, fitted, param
 from ..._util.messages import UnknownName
 from ._anchored import align_anchored
 from ._centroid import align_centroids
+from ._exclusion import EXCLUDE_DOC, Exclusion, kept_components
 from ._quantile import align_quantiles, factor_clusters
 
 
@@ -28,7 +30,10 @@ class Align(BatchMethod):
 
     method: Literal["anchored", "quantile", "centroid"] = param(default="anchored", doc="The alignment.")
     lam: float = param(default=1.0, gt=0, doc="Centroid: ridge penalty on the batch offsets.")
-    reference: str | None = param(default=None, doc="Quantile: the batch to map onto. By default the largest.")
+    reference: str | None = param(
+        default=None, doc="The batch to map onto, which stays in place. For 'quantile', by default the largest."
+    )
+    exclude: Exclusion = param(default=None, doc=EXCLUDE_DOC)
     n_quantiles: int = param(default=50, ge=1, doc="Quantile: number of intervals in each map.")
     n_neighbors: int = param(default=20, ge=1, doc="Quantile: neighbours that vote on a cell's cluster; 1 for no vote.")
     min_cells: int = param(default=20, ge=2, doc="Quantile: a smaller cluster is left as it is.")
@@ -40,17 +45,18 @@ class Align(BatchMethod):
     )
 
     def _fit(self, block: Block, rng: np.random.Generator) -> None:
-        batches, varying = block.matrix.batches, block.selected()
-        if self.reference is not None and self.method != "quantile":
-            raise ValueError(f"reference applies to method='quantile', not {self.method!r}.")
-        if self.reference is not None and self.reference not in batches.labels:
+        batches, kept = block.matrix.batches, kept_components(self.exclude, block.matrix.n_columns)
+        varying = (block if kept.all() else replace(block, mask=kept)).selected()
+        if self.reference is not None and self.method == "centroid":
+            raise ValueError("reference applies to the methods 'anchored' and 'quantile', not 'centroid'.")
+        if self.reference is not None and self.method == "quantile" and self.reference not in batches.labels:
             raise UnknownName(self.reference, "the batches", batches.labels)
 
         matrix = block.matrix.astype(np.float64)
-        self.scores_, self.clusters_ = matrix.to_dense(), None
+        self.scores_, self.clusters_ = matrix.to_dense() * kept, None
         embedding = self.scores_[:, varying]
         if self.method == "anchored":
-            embedding = align_anchored(embedding, batches, rng)
+            embedding = align_anchored(embedding, batches, rng, self.reference)
         elif self.method == "centroid":
             self.scores_[:] = 0  # LIGER's result is centred
             embedding = align_centroids(embedding, batches, self.lam)

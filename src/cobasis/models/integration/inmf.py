@@ -5,12 +5,11 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from ..._matrix import Matrix, ops
 from ..._model import Block, CountsMethod, Spec, fitted, param
 from ..._solve import counts
-from ..._util.job import job, report
+from ..._util.job import report
 from ..._util.messages import UnknownName, warn
 from . import _inmf_solver as solver
 from . import _inmf_starts as starts
@@ -143,27 +142,20 @@ class INMF(CountsMethod):
             warn(f"{n_unused} of {self.n_comps} factors are zero: the data has a lower rank. Lower n_comps.")
         self._flag(~fit.h.any(axis=1), "load on no factor")
 
-    def transform(self, X: Any, *, batch: Any = None) -> np.ndarray:
-        """Find H for new cells, with W and V fixed.
+    def project(self, block: Block, columns: np.ndarray, own_scaling: bool = False) -> np.ndarray:
+        """Find H for new cells from the genes that they have, with W and V fixed.
 
         Cells of a batch that the model knows use its gene scales and its V. Any other batch is scaled
         by its own statistics and fitted with W alone, as in LIGER's projection.
-
-        Parameters
-        ----------
-        X
-            Cells by the same genes, holding the same kind of values, as in `fit`.
-        batch
-            Each cell's batch label.
         """
-        check_is_fitted(self)
-        with job(self.spec.name):
-            matrix = self._new_samples(X, batch).matrix.astype(self.loadings_.dtype)
-            known = {label: i for i, label in enumerate(self.batches_)}
-            stored = np.array([known.get(label, -1) for label in matrix.batches.labels])
-            matrix, _ = self._prepared(matrix, {i: self.scales_[j] for i, j in enumerate(stored) if j >= 0})
-            v = np.where(stored[:, None, None] >= 0, self.batch_loadings_[stored], 0)
-            return solver.Problem(matrix, self.checked().lam, v.dtype).project(self.loadings_[self.features_], v)
+        observed = columns[self.features_] >= 0
+        matrix = self._query_values(block, columns, logged=False).astype(self.loadings_.dtype).persist()
+        known = {} if own_scaling else {label: i for i, label in enumerate(self.batches_)}
+        stored = np.array([known.get(label, -1) for label in matrix.batches.labels])
+        frozen = {i: self.scales_[j, observed] for i, j in enumerate(stored) if j >= 0}
+        v = np.where(stored[:, None, None] >= 0, self.batch_loadings_[stored][:, observed], 0)
+        problem = solver.Problem(self._scaled(matrix, frozen)[0], self.checked().lam, v.dtype)
+        return problem.project(self.loadings_[self.features_[observed]], v)
 
     def _separate_scores(self, block: Block, rng: np.random.Generator) -> np.ndarray:
         """Prepare the input as for a fit, but factorize each batch alone, which is plain NMF."""
@@ -216,20 +208,22 @@ class INMF(CountsMethod):
             u = map(self._over_all_features, fit.v * ~self.shared_[:, None])
             self.unshared_loadings_ = dict(zip(self.batches_, u, strict=True))
 
-    def _prepared(
-        self, matrix: Matrix, frozen: dict[int, np.ndarray] | None = None, used: np.ndarray | bool = True
-    ) -> tuple[Matrix, np.ndarray]:
-        """Normalise, and scale each `used` gene to a unit mean square within each batch that is not `frozen`."""
+    def _prepared(self, matrix: Matrix, used: np.ndarray | bool = True) -> tuple[Matrix, np.ndarray]:
+        """Normalise and scale the used genes."""
         report("scaling")
         if self.values_ == "counts":
-            matrix = counts.normalized(matrix, self.counted_, self.features_).persist()
-        else:
-            matrix = matrix.columns(self.features_).persist()
+            return self._scaled(counts.normalized(matrix, self.counted_, self.features_).persist(), {}, used)
+        return self._scaled(matrix.columns(self.features_).persist(), {}, used)
+
+    def _scaled(
+        self, matrix: Matrix, frozen: dict[int, np.ndarray], used: np.ndarray | bool = True
+    ) -> tuple[Matrix, np.ndarray]:
+        """Scale each `used` gene to a unit mean square within each batch that is not `frozen`."""
         if self.values_ == "as_is":
             return matrix, np.ones((len(matrix.batches), matrix.n_columns)) * used
         scales = np.sqrt(counts.reciprocal(matrix.moments()[1]) * np.maximum(matrix.batches.sizes - 1, 1)[:, None])
         scales *= used
-        for batch, stored in (frozen or {}).items():
+        for batch, stored in frozen.items():
             scales[batch] = stored
         return matrix.map(lambda chunk: ops.rescale(chunk.values, columns=scales[chunk.batch])).persist(), scales
 
