@@ -30,6 +30,15 @@ assays_of <- function(x) {
     SummarizedExperiment::assays(x, withDimnames = FALSE)
 }
 
+# Get reducedDims, altExps, colPairs or rowPairs as a list. Even for none, the accessor would check the whole object.
+entries_of <- function(x, part, ...) {
+    internal <- if (part == "rowPairs") SingleCellExperiment::int_elementMetadata else SingleCellExperiment::int_colData
+    if (identical(ncol(internal(x)[[part]]), 0L)) {
+        return(list())
+    }
+    as.list(getExportedValue("SingleCellExperiment", part)(without_assays(x), ...))
+}
+
 is_experiment <- function(x) {
     any(vapply(c("SummarizedExperiment", "ExpressionSet", "matrix", "Matrix", "DelayedMatrix"), methods::is, NA, object = x))
 }
@@ -66,7 +75,7 @@ pack_experiment <- function(x) {
     features <- list(rownames(x))
     samples <- list(colnames(x))
     ranges <- SummarizedExperiment::rowRanges(x)
-    alternatives <- as.list(SingleCellExperiment::altExps(x, withDimnames = FALSE))
+    alternatives <- entries_of(x, "altExps", withDimnames = FALSE)
     parts("experiment",
         class = pack(was),
         rownames = pack(unname(rownames(x))),
@@ -75,9 +84,9 @@ pack_experiment <- function(x) {
         rowData = pack(SummarizedExperiment::rowData(x), features),
         colData = pack(SummarizedExperiment::colData(x), samples),
         rowRanges = pack(if (methods::is(ranges, "GRanges")) ranges_as_list(ranges)),
-        reducedDims = pack_each(SingleCellExperiment::reducedDims(x, withDimnames = FALSE), samples),
-        rowPairs = pack(lapply(SingleCellExperiment::rowPairs(x), pairs_as_frame)),
-        colPairs = pack(lapply(SingleCellExperiment::colPairs(x), pairs_as_frame)),
+        reducedDims = pack_each(entries_of(x, "reducedDims", withDimnames = FALSE), samples),
+        rowPairs = pack(lapply(entries_of(x, "rowPairs"), pairs_as_frame)),
+        colPairs = pack(lapply(entries_of(x, "colPairs"), pairs_as_frame)),
         metadata = pack(S4Vectors::metadata(x)),
         altExps = node("list", lapply(alternatives, pack_experiment), list(names = names(alternatives))),
         mainExpName = pack(SingleCellExperiment::mainExpName(x)),
@@ -135,10 +144,19 @@ build_experiment <- function(parts) {
         }
     }
     x <- as_single_cell(x)
-    SingleCellExperiment::reducedDims(x, withDimnames = FALSE) <- lapply(parts$reducedDims, with_shared_names, samples)
-    SingleCellExperiment::rowPairs(x) <- lapply(parts$rowPairs, frame_as_pairs, nrow(x))
-    SingleCellExperiment::colPairs(x) <- lapply(parts$colPairs, frame_as_pairs, ncol(x))
-    SingleCellExperiment::altExps(x, withDimnames = FALSE) <- lapply(parts$altExps, as_alternative)
+    if (length(parts$reducedDims) > 0) {
+        embeddings <- lapply(parts$reducedDims, with_shared_names, samples)
+        SingleCellExperiment::reducedDims(x, withDimnames = FALSE) <- embeddings
+    }
+    if (length(parts$rowPairs) > 0) {
+        SingleCellExperiment::rowPairs(x) <- lapply(parts$rowPairs, frame_as_pairs, nrow(x))
+    }
+    if (length(parts$colPairs) > 0) {
+        SingleCellExperiment::colPairs(x) <- lapply(parts$colPairs, frame_as_pairs, ncol(x))
+    }
+    if (length(parts$altExps) > 0) {
+        SingleCellExperiment::altExps(x, withDimnames = FALSE) <- lapply(parts$altExps, as_alternative)
+    }
     SingleCellExperiment::mainExpName(x) <- parts$mainExpName
     python_notes(x) <- parts$notes
     with_assays(x, assays)

@@ -71,7 +71,7 @@ experiments_of <- function(x) {
     if (is_multi(x)) {
         return(as.list(MultiAssayExperiment::experiments(x)))
     }
-    c(stats::setNames(list(x), main_name(x)), as.list(SingleCellExperiment::altExps(without_assays(x))))
+    c(stats::setNames(list(x), main_name(x)), entries_of(x, "altExps"))
 }
 
 samples_of <- function(x) {

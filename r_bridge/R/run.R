@@ -99,13 +99,13 @@ with_results <- function(x, result, name, sent) {
     if (is_multi(x)) {
         for (block in names(result)) x[[block]] <- inner(x[[block]], result[[block]])
     } else {
-        for (block in SingleCellExperiment::altExpNames(result)) {
-            new <- inner(SingleCellExperiment::altExp(x, block), SingleCellExperiment::altExp(result, block))
-            SingleCellExperiment::altExp(x, block) <- new
+        alternatives <- entries_of(result, "altExps")
+        for (block in names(alternatives)) {
+            SingleCellExperiment::altExp(x, block) <- inner(SingleCellExperiment::altExp(x, block), alternatives[[block]])
         }
-        for (key in setdiff(SingleCellExperiment::reducedDimNames(result), sent)) {
-            SingleCellExperiment::reducedDim(x, key, withDimnames = FALSE) <-
-                SingleCellExperiment::reducedDim(result, key, withDimnames = FALSE)
+        embeddings <- entries_of(result, "reducedDims", withDimnames = FALSE)
+        for (key in setdiff(names(embeddings), sent)) {
+            SingleCellExperiment::reducedDim(x, key, withDimnames = FALSE) <- embeddings[[key]]
         }
         # Loadings that came from Python as a column would contradict the new rotation.
         if (name %in% stale && is.matrix(SummarizedExperiment::rowData(x)[[name]])) {

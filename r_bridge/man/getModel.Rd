@@ -24,8 +24,8 @@ getTable(x, name = NULL,
 \item{name}{The result's name. Not needed if there is only one.}
 \item{what}{The table: loadings, the features with a weight in each component, their importance in projection, each
 block's share of variance, regression coefficients, or iNMF's shared and batch-specific genes.}
-\item{batch}{For \code{getTable}, a batch whose own loadings to give. For \code{predict}, the new samples' batches, if
-the fit had batches: a column of \code{colData} or a vector. By default the column that the fit used.}
+\item{batch}{For \code{getTable}, a batch whose own loadings to give. For \code{predict}, the new samples' batches:
+columns of \code{colData}, or a vector. By default those of the fit's columns that are there.}
 \item{object}{A model from \code{getModel}.}
 \item{newdata}{New samples, in any form that the \code{run} functions take. Blocks and features are matched by name.
 Either may be missing.}

@@ -72,6 +72,19 @@ def test_inputs_with_the_same_labels_and_barcodes_stay_apart(adata, capsys, flag
     assert_close(out.obsm["X_integrate"], EXPECTED.expected)
 
 
+def test_several_covariates_and_corrected_expression(adata, tmp_path):
+    adata.obs["plate"] = np.arange(adata.n_obs) % 2
+    cb.io.write(adata, path := tmp_path / "data.h5ad")
+    assert (
+        main(["integrate", str(path), "--batch-key", "batch,plate", "--corrected", "--exclude", "2", "-o", str(path)])
+        == 0
+    )
+    cb.tl.integrate(adata, batch_key=["batch", "plate"], corrected=True, exclude=2)
+    saved = cb.io.read(path)
+    np.testing.assert_array_equal(saved.layers["integrate"], adata.layers["integrate"])
+    cb.tl.project(saved[:150].copy(), saved, key="integrate")
+
+
 def test_one_table_with_a_batch_column(adata):
     adata.to_df().assign(run=adata.obs["batch"].cat.codes).to_csv("in.tsv", sep="\t")
     assert integrate("in.tsv", "--batch-key", "run", "--mask-var", "None", "-o", "out.h5ad") == 0
