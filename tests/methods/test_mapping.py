@@ -63,6 +63,8 @@ def test_log_values_map_as_their_counts_do_and_scaled_ones_are_refused(donors, r
     query = donors[1].copy()
     query.X = log_normalized(query.X)
     assert accuracy(mapped(query, reference)) > 0.94
+    declared = cb.tl.integrate(query, batch_key="batch", values="log", copy=True)
+    assert accuracy(mapped(donors[0], declared)) > 0.9
     query.X = query.X.toarray() - 0.5
     with pytest.raises(ValueError, match="holds scaled values"):
         mapped(query, reference)
@@ -83,6 +85,14 @@ def test_fitted_cells_keep_their_scores_and_like_cells_land_beside_them(donors, 
     some.X.data = np.random.default_rng(0).binomial(some.X.data.astype(int), 0.98).astype(some.X.dtype)
     found = mapped(some, reference).obsm["X_integrate"]
     assert np.corrcoef(found.ravel(), reference.obsm["X_integrate"][::-3].ravel())[0, 1] > 0.95
+
+
+def test_an_empty_cell_gets_no_label(donors, reference):
+    query = donors[1][:50].copy()
+    query.X.data[: query.X.indptr[1]] = 0
+    query = mapped(query, reference)
+    assert list(np.flatnonzero(query.obs["integrate_predicted"].isna())) == [0]
+    assert np.isfinite(query.obsm["X_integrate"]).all()
 
 
 def test_one_cell_and_any_container(donors, reference):

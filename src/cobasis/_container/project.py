@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from mudata import MuData
 
+from .._matrix import ops
 from .._model import CountsMethod, ViewMethod
 from .._util.job import job
 from .matching import feature_columns
@@ -12,7 +13,7 @@ from .members import Container, Members
 from .project_views import project_views
 from .read import BatchKey, batch_keys, read_features
 from .record import decode, restore, stored_record
-from .votes import reference_labels, votes
+from .votes import Results, reference_labels, votes
 from .write import check_writable, placed
 
 AS_FITTED = "as_fitted"
@@ -59,7 +60,12 @@ def _project_batches(
     columns = feature_columns(model.feature_names_in_, block, weights, "the reference", "unobserved", _MOST_MISSING)
     with job("project"):
         scores = model.project(block, columns, own_scaling)
-        results = {} if labels is None else votes(scores, model.scores_, labels, model.unexplained(block, columns))
+        results: Results = {}
+        if labels is not None:
+            # A cell without any of the genes has a place in the embedding, but it says nothing.
+            genes = block.matrix.astype(np.float32).columns(columns[(columns >= 0) & (weights > 0)])
+            empty = genes.map(lambda chunk: ops.empty_rows(chunk.values), n_columns=1).to_dense()
+            results = votes(np.where(empty, np.nan, scores), model.scores_, labels, model.unexplained(block, columns))
     values = {(slot, key + suffix): value for (slot, suffix), value in results.items()} | {("obsm", scores_key): scores}
     for site in sites:
         for (slot, name), value in values.items():

@@ -210,6 +210,11 @@ def row_totals(values: Values, counted: np.ndarray | bool = True) -> np.ndarray:
     return out
 
 
+def empty_rows(values: Values) -> np.ndarray:
+    """Mark the rows that are all zeros, as one column."""
+    return row_totals(with_stored(values, np.abs(stored(values))))[:, None] == 0
+
+
 def column_moments(values: Values, origin: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Sum each column and its squares, in double precision. Dense values may be measured from an `origin`."""
     if isinstance(values, np.ndarray):

@@ -79,11 +79,11 @@ class CountsMethod(BatchMethod):
         return counts.normalized(matrix, counted, genes, share)
 
     def _query_kind(self, block: Block) -> ValueKind:
-        """Decide afresh, unless the user said what the values are."""
-        if self.values != "auto":
-            return self.values_
-        if block.signed:
+        """Decide afresh. What the user said of the fit's values holds unless these are plainly different."""
+        if block.signed and self.values != "log":
             return "as_is"
+        if self.values != "auto" and not block.survey.all_whole():
+            return self.values_
         return "counts" if block.survey.looks_like_counts(block.column_range[1] > 0) else "log"
 
     def _check_size(self, n_comps: int, n_samples: int) -> None:

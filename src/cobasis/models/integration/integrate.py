@@ -70,10 +70,8 @@ class Integrate(CountsMethod):
         rotation, projection, variance = choose_components(on_axes, self.axis_variance_, batches, rng)
         loadings = self.axes_ @ rotation[:, :n_comps]
         signs = heavier_side(loadings)
-        self.loadings_, self.variance_ = (
-            self._over_all_features((loadings * signs).astype(np.float32)),
-            variance[:n_comps],
-        )
+        self.loadings_ = self._over_all_features((loadings * signs).astype(np.float32))
+        self.variance_ = variance[:n_comps]
         self.projection_ = projection[:, :n_comps] * signs * kept_components(self.exclude, n_comps)
 
         self.unaligned_ = self._unaligned(on_axes)
@@ -101,7 +99,8 @@ class Integrate(CountsMethod):
         values, observed = self._query(block, columns)
         scores = residual_scores(values.persist(), self.axes_[observed], np.random.default_rng(self.seed_))
         # They are weighed as the last component is, near the centre of the embedding.
-        return scores * np.linalg.norm(self.projection_[:, -1]) / self.radius_ / np.sqrt(2)
+        weight = np.trim_zeros(np.linalg.norm(self.projection_, axis=0))[-1]
+        return scores * weight / self.radius_ / np.sqrt(2)
 
     def _query(self, block: Block, columns: np.ndarray) -> tuple[Matrix, np.ndarray]:
         """Prepare new cells as the fitted ones were, and mark the used genes that they have."""
@@ -131,9 +130,8 @@ class Integrate(CountsMethod):
         axes, means = self.axes_[genes], self.means_[genes, None]
 
         def score(chunk: Chunk) -> np.ndarray:
-            sizes = ops.row_totals(ops.with_stored(chunk.values, np.abs(ops.stored(chunk.values))))
-            scores = ops.dot(ops.subtract(chunk.values, np.ones((len(sizes), 1)), means), axes)
-            return np.hstack([scores, sizes[:, None] == 0], dtype=np.float32)
+            scores = ops.dot(ops.subtract(chunk.values, np.ones((len(chunk.rows), 1)), means), axes)
+            return np.hstack([scores, ops.empty_rows(chunk.values)], dtype=np.float32)
 
         both = values.map(score, n_columns=axes.shape[1] + 1).to_dense()
         return both[:, :-1], both[:, -1] > 0
