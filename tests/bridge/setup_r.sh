@@ -14,7 +14,8 @@ as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 # Debian's reticulate is too old for NumPy 2, and is here for its dependencies. So are those of mixOmics.
 as_root apt-get update --quiet=2
 as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --quiet=2 --no-install-recommends \
-  r-base-dev pandoc r-bioc-{singlecellexperiment,multiassayexperiment} r-cran-{reticulate,testthat,knitr,rmarkdown} \
+  r-base-dev pandoc r-bioc-{singlecellexperiment,multiassayexperiment} \
+  r-cran-{reticulate,testthat,knitr,rmarkdown,codetools} \
   r-cran-{rgl,ellipse,corpcor,rspectra,igraph,ggplot2,dplyr,tidyr,reshape2,matrixstats,gridextra,rcolorbrewer} >/dev/null
 
 install() { micromamba create --yes --quiet --no-deps --channel conda-forge --prefix "$folder/$1" "${@:2}"; }

@@ -28,6 +28,7 @@ def run(*command, cwd, library=""):
     # Left to its default, R CMD check downloads CRAN's index.
     (cwd / "profile.R").write_text("options(repos = character())\n")
     environment["R_PROFILE_USER"] = str(cwd / "profile.R")
+    environment["LC_ALL"] = "C.UTF-8"  # in any other locale, the check needs en_US installed
     environment.pop("R_SESSION_INITIALIZED", None)  # rpy2's sign to reticulate that the two share a process
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

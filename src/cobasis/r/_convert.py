@@ -82,7 +82,7 @@ def read_rds(path: str | os.PathLike, *, x_name: str | None = None) -> AnnData |
         raise FileNotFoundError(f"There is no file {os.fspath(path)!r}.")
     _session.require(_SINGLE)
     try:
-        value = _session.evaluate("readRDS", character([str(Path(path).resolve())]))
+        value = _session.evaluate("read_rds", character([str(Path(path).resolve())]))
     except RuntimeError as error:
         raise ValueError(f"Cannot read {os.fspath(path)!r} as a file from saveRDS(). {error}") from error
     return _container(value, repr(os.fspath(path)), {"experiment": _SINGLE, "multi_assay": _MULTI}, x_name)

@@ -32,7 +32,18 @@ is_installed <- function(package) {
     nzchar(system.file(package = package))
 }
 
+# A path must reach the system as its bytes, which a C locale could not translate.
+as_path <- function(path) {
+    Encoding(path) <- "unknown"
+    path
+}
+
+read_rds <- function(path) {
+    readRDS(as_path(path))
+}
+
 save_rds <- function(x, path, compression) {
+    path <- as_path(path)
     # Level 1 is several times faster than saveRDS's own, for a slightly larger file.
     connection <- if (compression == "gzip") gzfile(path, "wb", compression = 1) else file(path, "wb")
     # A full disk may show itself only as a warning on closing.
