@@ -39,9 +39,8 @@ def test_labels_transfer_and_the_batch_effect_goes(donors, reference):
     query = mapped(donors[1], reference)
     assert accuracy(query) > 0.94
     np.testing.assert_array_equal(reference.obsm["X_integrate"], before)
-    both = anndata.concat([query, reference], label="side")
-    ductal = both[both.obs["cell_type"] == "ductal"]
-    assert same_neighbours(ductal.obsm["X_integrate"], ductal.obs["side"]).mean() < 0.7
+    ductal = [data.obsm["X_integrate"][data.obs["cell_type"] == "ductal"] for data in (query, reference)]
+    assert same_neighbours(np.vstack(ductal), np.repeat([0, 1], [len(z) for z in ductal])).mean() < 0.7
 
 
 def test_genes_are_matched_by_name_and_missing_ones_unobserved(donors, reference):
