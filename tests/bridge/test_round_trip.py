@@ -198,6 +198,12 @@ def test_single_cell_experiment(seed):
     r("assert_identical(back, sce)", back=cb.r.to_sce(cb.r.from_sce(sce)), sce=sce)
 
 
+def test_missing_scalars():
+    missing = "list(a = NA, b = NA_integer_, c = NA_real_, d = NA_character_, e = .Date(NA_real_))"
+    sce = r(f"SingleCellExperiment(metadata = {missing})")
+    r("assert_identical(back, sce)", back=cb.r.to_sce(cb.r.from_sce(sce)), sce=sce)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_multi_assay_experiment(seed):
     mae = r("set.seed(seed); random_multi_assay()", seed=seed)

@@ -93,6 +93,8 @@ def vector_from_r(value: RValue, at: Place) -> Any:
     if is_scalar and (values.dtype == float or values.notna().all()):
         return values.tolist()[0]
     if values.dtype == TEXT or isinstance(values.dtype, np.dtype):
+        if is_scalar:  # a missing one, whose type only an array keeps
+            at.note("missing scalar")
         return values.to_numpy(object if values.dtype == TEXT else None, copy=True).reshape(shape, order="F")
     at.note("array")
     return values.array
@@ -117,7 +119,7 @@ def _numpy_to_r(item: np.generic | np.ndarray, at: Place) -> RValue | None:
         if isinstance(item, np.generic):
             at.note("scalar")
         value = replace(value, data=value.data.reshape(item.shape or 1, order="F"))
-    return value.having({"dim": integer(1)}) if item.shape == (1,) else value
+    return value.having({"dim": integer(1)}) if item.shape == (1,) and not at.noted("missing scalar") else value
 
 
 def _as_numpy(values: pd.Series, dtype: str) -> np.ndarray:
