@@ -28,7 +28,8 @@ def labels_from_r(value: RValue, at: Place) -> pd.Index:
 
 def names_to_r(names: pd.Index, at: Place) -> RValue:
     """Convert the names of an axis. Those that only stood in for R's lack of any stay behind."""
-    return NULL if at.noted("unnamed") and names.equals(_numbered(len(names))) else labels_to_r(names, at)
+    stood_in = at.noted("unnamed") and names.equals(_numbered(len(names)))
+    return NULL if stood_in or names.empty else labels_to_r(names, at)
 
 
 def names_from_r(names: RValue, length: int, at: Place) -> pd.Index:
